@@ -1,0 +1,3 @@
+//! The integration tests: each drives the real service over HTTP, on a real Redis of its own.
+
+mod support;
