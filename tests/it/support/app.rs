@@ -11,11 +11,7 @@ use super::{Backend, Client};
 /// Where the clock stands unless a test says otherwise: a Sunday, 20:00 in Shanghai.
 pub const NOON: &str = "2027-01-03T12:00:00Z";
 
-const DEFAULT_FLAGS: [(&str, &str); 3] = [
-    ("--listen", "127.0.0.1:0"),
-    ("--threads", "1"),
-    ("--timezone", "UTC"),
-];
+const DEFAULT_FLAGS: [(&str, &str); 3] = [("--listen", "127.0.0.1:0"), ("--threads", "1"), ("--timezone", "UTC")];
 
 /// One replica. It dereferences to a [`Client`], so `app.get(path).await` calls it.
 pub struct TestApp {
@@ -56,8 +52,7 @@ impl Builder {
 
     /// Adds arguments of `redis-server`, such as `["--maxmemory", "8mb"]`.
     pub fn redis_args(mut self, arguments: &[&str]) -> Self {
-        self.redis_arguments
-            .extend(arguments.iter().map(|&word| word.into()));
+        self.redis_arguments.extend(arguments.iter().map(|&word| word.into()));
         self
     }
 
@@ -105,13 +100,7 @@ impl Builder {
         if let Some(token) = &self.token {
             client = client.with_token(token);
         }
-        TestApp {
-            server: Some(server),
-            client,
-            settings: self,
-            clock,
-            redis,
-        }
+        TestApp { server: Some(server), client, settings: self, clock, redis }
     }
 }
 
@@ -154,9 +143,7 @@ impl TestApp {
     /// Ends the replica as SIGTERM does.
     pub async fn stop(&mut self) {
         let server = self.server.take().expect("the replica is not running");
-        tokio::task::spawn_blocking(move || server.stop())
-            .await
-            .unwrap();
+        tokio::task::spawn_blocking(move || server.stop()).await.unwrap();
     }
 
     /// Kills the replica if it runs, and starts it again on a new port.

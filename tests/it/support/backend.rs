@@ -11,9 +11,7 @@ pub struct Backend {
 impl Backend {
     /// Starts the deployment, giving `arguments` to every server that holds data.
     pub fn start(arguments: &[impl AsRef<str>]) -> Self {
-        Self {
-            server: RedisServer::start(arguments),
-        }
+        Self { server: RedisServer::start(arguments) }
     }
 
     /// The flags that point `curfew` at this deployment.
@@ -40,11 +38,8 @@ impl Backend {
 
     /// The sorted names of all Redis keys that match a glob.
     pub fn keys(&self, pattern: &str) -> Vec<String> {
-        let mut keys: Vec<String> = self
-            .primaries()
-            .iter()
-            .flat_map(|primary| primary.command::<Vec<String>>(&["KEYS", pattern]))
-            .collect();
+        let mut keys: Vec<String> =
+            self.primaries().iter().flat_map(|primary| primary.command::<Vec<String>>(&["KEYS", pattern])).collect();
         keys.sort();
         keys
     }

@@ -38,25 +38,15 @@ impl Client {
             .read_timeout(3 * PATIENCE)
             .build()
             .unwrap();
-        Self {
-            http,
-            token: None,
-            address,
-        }
+        Self { http, token: None, address }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
-        Self {
-            token: Some(token.into()),
-            ..self.clone()
-        }
+        Self { token: Some(token.into()), ..self.clone() }
     }
 
     pub fn anonymous(&self) -> Self {
-        Self {
-            token: None,
-            ..self.clone()
-        }
+        Self { token: None, ..self.clone() }
     }
 
     pub fn request(&self, method: &str, path: &str) -> Request {
@@ -180,8 +170,7 @@ impl Request {
     }
 
     pub fn json(self, body: Value) -> Self {
-        self.header("content-type", "application/json")
-            .body(body.to_string())
+        self.header("content-type", "application/json").body(body.to_string())
     }
 
     /// The answer, as a future that can be spawned or joined.

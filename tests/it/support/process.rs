@@ -67,6 +67,14 @@ impl Process {
         Running::spawn(command).finish().await
     }
 
+    /// Runs a command that must refuse to start, and returns its error.
+    pub async fn refusal(command: &mut Command) -> String {
+        let finished = Self::run(command).await;
+        let is_error = matches!(finished.status.code(), Some(1 | 2));
+        assert!(is_error, "{command:?}: {finished:?}");
+        finished.stderr
+    }
+
     pub fn id(&self) -> u32 {
         self.child.child.id()
     }
@@ -112,11 +120,7 @@ impl Running {
             .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap();
-        Self {
-            child,
-            stdout,
-            stderr,
-        }
+        Self { child, stdout, stderr }
     }
 
     fn has_ended(&mut self) -> bool {
@@ -125,11 +129,7 @@ impl Running {
 
     async fn finish(mut self) -> Finished {
         eventually("curfew ends", async || self.has_ended()).await;
-        Finished {
-            status: self.child.wait().unwrap(),
-            stdout: read(&self.stdout),
-            stderr: read(&self.stderr),
-        }
+        Finished { status: self.child.wait().unwrap(), stdout: read(&self.stdout), stderr: read(&self.stderr) }
     }
 }
 
@@ -146,13 +146,8 @@ fn read(file: &NamedTempFile) -> String {
 
 /// The port in the log's `listening` line, whether the log is text or JSON.
 fn listening_port(log: &str) -> Option<u16> {
-    let line = log
-        .split_inclusive('\n')
-        .find(|line| line.contains("listening") && line.ends_with('\n'))?;
+    let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
     let (_, rest) = line.split_once("address")?;
-    let address = rest
-        .trim_start_matches(['=', '"', ':'])
-        .split([' ', '"', '\n'])
-        .next()?;
+    let address = rest.trim_start_matches(['=', '"', ':']).split([' ', '"', '\n']).next()?;
     address.rsplit_once(':')?.1.parse().ok()
 }

@@ -26,6 +26,11 @@ impl RedisServer {
         .expect("the tests need valkey-server or redis-server on PATH, or TEST_REDIS_SERVER")
     }
 
+    /// A server with default settings.
+    pub fn plain() -> Self {
+        Self::start(&[""; 0])
+    }
+
     /// Starts a server. `arguments` come last, so they override the defaults (`--port 0`, no saving).
     pub fn start(arguments: &[impl AsRef<str>]) -> Self {
         let server = Self {
@@ -33,6 +38,8 @@ impl RedisServer {
             arguments: arguments.iter().map(|word| word.as_ref().into()).collect(),
             folder: TempDir::new().unwrap(),
         };
+        // A Sentinel refuses to start without a file that it can rewrite.
+        std::fs::write(server.folder().join("redis.conf"), "").unwrap();
         server.start_again();
         server
     }
@@ -57,6 +64,7 @@ impl RedisServer {
         let child = slot.insert(
             Command::new(Self::program())
                 .current_dir(self.folder())
+                .arg("redis.conf")
                 .args(["--port", "0", "--save", "", "--logfile", "redis.log"])
                 .arg("--unixsocket")
                 .arg(self.socket())
@@ -117,9 +125,7 @@ impl RedisServer {
     }
 
     pub fn try_command<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
-        redis::cmd(words[0])
-            .arg(&words[1..])
-            .query(&mut self.connection()?)
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connection()?)
     }
 
     /// Runs one command: `server.command::<i64>(&["PTTL", key])`.

@@ -59,6 +59,12 @@ impl Response {
         }
     }
 
+    /// The instant in the JSON body's `expires_at`.
+    #[track_caller]
+    pub fn deadline(&self) -> jiff::Timestamp {
+        self.string("expires_at").parse().unwrap()
+    }
+
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
         match self.headers.get(name) {
@@ -105,6 +111,13 @@ impl Response {
         self
     }
 
+    /// A 200 whose `expires_at` is this instant, in any offset.
+    #[track_caller]
+    pub fn assert_deadline(&self, instant: &str) -> &Self {
+        assert_eq!(self.assert_ok().deadline(), instant.parse().unwrap());
+        self
+    }
+
     /// A complete problem document with this status and code.
     #[track_caller]
     pub fn assert_problem(&self, status: u16, code: &str) -> &Self {
@@ -124,8 +137,7 @@ impl Response {
     /// A 400 that blames this parameter.
     #[track_caller]
     pub fn assert_invalid(&self, parameter: &str) -> &Self {
-        self.assert_problem(400, "invalid_request")
-            .assert_fields(serde_json::json!({ "parameter": parameter }))
+        self.assert_problem(400, "invalid_request").assert_fields(serde_json::json!({ "parameter": parameter }))
     }
 }
 
