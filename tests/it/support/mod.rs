@@ -4,15 +4,27 @@
 mod app;
 mod backend;
 mod client;
+mod cluster;
+mod load;
+mod node;
 mod process;
+mod proxy;
 mod redis_server;
 mod response;
+mod secured;
+mod sentinel;
 mod wait;
 
 pub use app::{Builder, NOON, TestApp};
 pub use backend::Backend;
 pub use client::{Client, encode};
+pub use cluster::{Cluster, SlotMove, lists, slots_in_use};
+pub use load::{Audit, LOAD_MARKER, Load};
+pub use node::Node;
 pub use process::{Finished, Process, curfew};
+pub use proxy::{Cut, Proxy};
 pub use redis_server::RedisServer;
 pub use response::{Response, assert_fields};
+pub use secured::{Certificates, REDIS_PASSWORD, SecuredNode};
+pub use sentinel::Sentinel;
 pub use wait::{PATIENCE, eventually, wait_until};
