@@ -30,7 +30,6 @@ pub struct Request(reqwest::RequestBuilder);
 impl Client {
     pub fn new(address: SocketAddr) -> Self {
         // Fails only when another test has installed it already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])

@@ -1,0 +1,91 @@
+//! Repeating deadlines: the calendar words and cron patterns, in a zone.
+
+use std::{cell::RefCell, collections::HashMap, ops::Range, sync::Arc};
+
+use croner::{
+    Cron,
+    parser::{CronParser, FixedTimeRule, Year},
+};
+use parking_lot::Mutex;
+
+use super::{
+    Millis, Parsed, quoted,
+    zone::{Zone, timestamp},
+};
+
+/// Each calendar word is a named pattern. Santiago has no 00:00 on 2027-09-05; that day starts at 01:00.
+pub const WORDS: [(&str, &str); 5] = [
+    ("minute", "* * * * *"),
+    ("hour", "0 * * * *"),
+    ("midnight", "0 0 * * *"),
+    ("week", "0 0 * * 1"),
+    ("month", "0 0 1 * *"),
+];
+
+const MAX_PATTERN_BYTES: usize = 512;
+const MAX_REMEMBERED: usize = 2048;
+
+thread_local! {
+    static REMEMBERED: RefCell<HashMap<String, Arc<Calendar>>> = RefCell::default();
+}
+
+#[derive(Debug)]
+pub struct Calendar {
+    cron: Cron,
+    zone: Zone,
+    /// Every instant in this range has the range's end as its next match.
+    period: Mutex<Range<Millis>>,
+}
+
+impl Calendar {
+    /// The same pattern and zone give the same calendar, so its next match is computed once a period.
+    pub fn get(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
+        let name = [&zone.name(), pattern].join(" ");
+        REMEMBERED.with_borrow_mut(|remembered| {
+            if let Some(calendar) = remembered.get(&name) {
+                return Ok(calendar.clone());
+            }
+            let calendar = Arc::new(Self::parse(pattern, zone)?);
+            if remembered.len() >= MAX_REMEMBERED {
+                remembered.clear();
+            }
+            remembered.insert(name, calendar.clone());
+            Ok(calendar)
+        })
+    }
+
+    fn parse(pattern: &str, zone: &Zone) -> Parsed<Self> {
+        let refuse = |why: &str| {
+            format!(
+                "{} {why}; send five fields (minute hour day month weekday), or six with seconds first",
+                quoted(pattern)
+            )
+        };
+        if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
+            return Err(refuse("is not a cron pattern"));
+        }
+        // Crontab takes either day field as enough, unless one starts with `*`: `*/2` narrows the other.
+        let mut day_fields = pattern.split_whitespace().rev().step_by(2).take(2);
+        let parser = CronParser::builder()
+            .year(Year::Disallowed)
+            .fixed_time_rule(FixedTimeRule::NoWildcard)
+            .sloppy_ranges(true)
+            .dom_and_dow(day_fields.any(|field| field.starts_with('*')))
+            .build();
+        let cron = parser.parse(pattern).map_err(|error| refuse(&format!("is not a cron pattern ({error})")))?;
+        let calendar = Self { cron, zone: zone.clone(), period: Mutex::default() };
+        calendar.next(0).ok_or_else(|| refuse("never matches"))?;
+        Ok(calendar)
+    }
+
+    /// The first match after `from`.
+    pub fn next(&self, from: Millis) -> Option<Millis> {
+        let mut period = self.period.lock();
+        if !period.contains(&from) {
+            let second = from - from.rem_euclid(1000);
+            let start = timestamp(second).to_zoned_datetime(self.zone.rules().clone());
+            *period = second..self.cron.find_next_occurrence(&start, false).ok()?.timestamp().as_millisecond();
+        }
+        Some(period.end)
+    }
+}

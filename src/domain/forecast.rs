@@ -1,0 +1,66 @@
+//! What will expire when, from the deadlines of all keys or of a sample.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    Millis,
+    deadline::Deadline,
+    zone::{Zone, timestamp},
+};
+
+#[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]
+pub struct Amount {
+    pub keys: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    pub fn add(&mut self, bytes: u64) {
+        self.keys += 1;
+        self.bytes += bytes;
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        let scale = |count: u64| (count as f64 * factor).round() as u64;
+        Self { keys: scale(self.keys), bytes: scale(self.bytes) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Forecast {
+    now: Millis,
+    /// Where the first bucket starts.
+    pub start: Millis,
+    pub step: Millis,
+    pub buckets: Vec<Amount>,
+    pub later: Amount,
+    pub never: Amount,
+    pub overdue: Amount,
+}
+
+impl Forecast {
+    /// Buckets are laid from the zone's last midnight, so that hours and days start where its clock shows them.
+    /// Each holds the deadlines from its start up to the next one's.
+    pub fn new(now: Millis, zone: &Zone, step: Millis, buckets: usize) -> Self {
+        let today = zone.rules().to_datetime(timestamp(now)).start_of_day();
+        let midnight = zone.reaches(today).map_or(now, |midnight| midnight.as_millisecond());
+        let (start, none) = (now - (now - midnight).rem_euclid(step), Amount::default());
+        Self { now, start, step, buckets: vec![none; buckets], later: none, never: none, overdue: none }
+    }
+
+    pub fn add(&mut self, deadline: Deadline, bytes: u64) {
+        let amount = match deadline.instant() {
+            None => &mut self.never,
+            Some(end) if end <= self.now => &mut self.overdue,
+            Some(end) => self.buckets.get_mut(((end - self.start) / self.step) as usize).unwrap_or(&mut self.later),
+        };
+        amount.add(bytes);
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        for amount in self.buckets.iter_mut().chain([&mut self.later, &mut self.never, &mut self.overdue]) {
+            *amount = amount.scaled(factor);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Instants as people and programs write them.
+
+use jiff::{
+    Timestamp,
+    civil::{Date, Time},
+    fmt::strtime,
+    tz::Offset,
+};
+
+use super::{
+    Millis, Parsed, quoted,
+    zone::{Zone, parse_offset, timestamp},
+};
+
+#[derive(Clone, Debug)]
+pub enum When {
+    Exact(Timestamp),
+    /// The next time that the zone's clock reaches this.
+    TimeOfDay(Time, Zone),
+}
+
+impl When {
+    /// `zone` applies where the text names no offset or zone of its own.
+    pub fn parse(text: &str, zone: &Zone) -> Parsed<Self> {
+        let text = text.trim();
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        let parsed = match (digits, text.as_bytes().get(digits)) {
+            (10 | 13, None | Some(b'.')) => unix(text, digits).map(Self::Exact),
+            (4, Some(b'-' | b'/')) => dated(text, zone)?.map(Self::Exact),
+            (1 | 2, Some(b':')) => time_of_day(text, zone)?,
+            (0, _) => spelled_out(text).map(Self::Exact),
+            _ => None,
+        };
+        parsed.ok_or_else(|| {
+            format!(
+                "{} is not an instant with one meaning; send RFC 3339 (2027-01-04T09:00:00+08:00), a date with \
+                 the year first, a 24-hour time of day (06:00), or Unix seconds (10 digits) or milliseconds (13)",
+                quoted(text)
+            )
+        })
+    }
+
+    /// The instant meant, seen from `from`, rounded up to a whole millisecond.
+    pub fn resolve(&self, from: Millis) -> Option<Millis> {
+        let instant = match self {
+            Self::Exact(instant) => *instant,
+            Self::TimeOfDay(time, zone) => {
+                let from = timestamp(from);
+                let today = zone.rules().to_datetime(from).date();
+                std::iter::successors(Some(today), |day| day.tomorrow().ok())
+                    .map_while(|day| zone.reaches(day.to_datetime(*time)))
+                    .find(|&instant| instant > from)?
+            }
+        };
+        Millis::try_from((instant.as_nanosecond() + 999_999).div_euclid(1_000_000)).ok()
+    }
+}
+
+/// Reads the instant that a rule counts from. It rounds down: 23:59:59.9999 is still that day.
+pub fn parse_start(text: &str, zone: &Zone) -> Parsed<Millis> {
+    match When::parse(text, zone)? {
+        When::Exact(instant) => Ok(instant.as_nanosecond().div_euclid(1_000_000) as Millis),
+        When::TimeOfDay(..) => Err(format!("{} could be on any day; send the date too", quoted(text))),
+    }
+}
+
+fn unix(text: &str, digits: usize) -> Option<Timestamp> {
+    let fraction = text.get(digits + 1..).unwrap_or_default();
+    fraction.bytes().all(|byte| byte.is_ascii_digit()).then_some(())?;
+    let places = if digits == 10 { 9 } else { 6 };
+    Timestamp::from_nanosecond(format!("{}{fraction:0<places$.places$}", &text[..digits]).parse().ok()?).ok()
+}
+
+fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
+    let (day, rest) = text.split_at(text.find(['T', 't', ' ', '[']).unwrap_or(text.len()));
+    let (time, suffix) = match rest.strip_prefix(['T', 't', ' ']) {
+        Some(rest) => split_time(rest.trim_start()),
+        None => (Some(Time::midnight()), rest),
+    };
+    let day = Date::strptime("%Y-%m-%d", day.replace('/', "-")).ok();
+    let (Some(day), Some(time), Some(place)) = (day, time, Place::parse(suffix)?) else { return Ok(None) };
+    let local = day.to_datetime(time);
+    let Some(offset) = place.offset else { return Ok(place.zone.as_ref().unwrap_or(default).reaches(local)) };
+    let instant = offset.to_timestamp(local).ok();
+    match (instant, place.zone) {
+        // RFC 9557: `Z` beside a zone says nothing about that zone's offset.
+        (Some(instant), Some(zone)) if !suffix.starts_with(['Z', 'z']) && zone.rules().to_offset(instant) != offset => {
+            Err(format!("{} has another offset at that time; send the offset or the zone alone", zone.name()))
+        }
+        _ => Ok(instant),
+    }
+}
+
+fn time_of_day(text: &str, default: &Zone) -> Parsed<Option<When>> {
+    let (time, suffix) = split_time(text);
+    Ok(time.zip(Place::parse(suffix)?).map(|(time, place)| {
+        When::TimeOfDay(time, place.zone.or(place.offset.map(Zone::fixed)).unwrap_or_else(|| default.clone()))
+    }))
+}
+
+fn split_time(text: &str) -> (Option<Time>, &str) {
+    let end = text.find(|next: char| !next.is_ascii_digit() && !":.,".contains(next)).unwrap_or(text.len());
+    let (time, suffix) = text.split_at(end);
+    let time = match time.find(':') {
+        Some(1) => format!("0{time}").parse().ok(),
+        Some(2) => time.parse().ok(),
+        _ => None,
+    };
+    (time, suffix)
+}
+
+/// What follows a time: an offset, a zone in brackets, both or neither.
+struct Place {
+    offset: Option<Offset>,
+    zone: Option<Zone>,
+}
+
+impl Place {
+    fn parse(text: &str) -> Parsed<Option<Self>> {
+        let (text, zone) = match text.strip_suffix(']').and_then(|text| text.split_once('[')) {
+            Some((before, name)) => (before, Some(Zone::parse(name)?)),
+            None => (text, None),
+        };
+        let words: Vec<_> = text.split_whitespace().collect();
+        let offset = match words[..] {
+            [] => return Ok(Some(Self { offset: None, zone })),
+            [word] if ["UTC", "GMT"].iter().any(|name| name.eq_ignore_ascii_case(word)) => Some(Offset::UTC),
+            // Go prints the zone's abbreviation and a monotonic reading after the offset.
+            [offset] | [offset, _] => parse_offset(&format!(" {offset}")),
+            [offset, _, reading, ..] if reading.starts_with("m=") => parse_offset(&format!(" {offset}")),
+            _ => None,
+        };
+        Ok(offset.map(|offset| Self { offset: Some(offset), zone }))
+    }
+}
+
+fn spelled_out(text: &str) -> Option<Timestamp> {
+    const FORMATS: [&str; 4] = [
+        "%a, %d %b %Y %H:%M:%S %z", // HTTP
+        "%A, %d-%b-%y %H:%M:%S %z", // HTTP, obsolete
+        "%a %b %d %Y %H:%M:%S %z",  // JavaScript's Date
+        "%a %b %d %H:%M:%S %z %Y",  // Java's Date, and `date -u`
+    ];
+    let text = text.split(" (").next()?.to_ascii_uppercase().replace("UTC", "GMT");
+    let with_plus_restored = text.rsplit_once(' ').map(|(before, last)| format!("{before}+{last}"))?;
+    [text, with_plus_restored].iter().find_map(|text| {
+        let numeric = text.replace("GMT+", "+").replace("GMT-", "-").replace("GMT", "+0000");
+        FORMATS.iter().find_map(|format| strtime::parse(format, &numeric).ok()?.to_timestamp().ok())
+    })
+}

@@ -1,0 +1,83 @@
+//! Keys, prefixes, and the names of groups and schedules.
+
+use std::ops::Deref;
+
+use serde::Serialize;
+
+use super::{Parsed, quoted};
+
+const MAX_KEY_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 128;
+pub const MAX_GROUPS: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Key(String);
+
+impl Key {
+    pub fn parse(text: String) -> Parsed<Self> {
+        match text.trim() {
+            "" => Err("it is empty or only white space; send 1 to 1,024 bytes of UTF-8".into()),
+            _ if text == "." || text == ".." => Err("clients rewrite `.` and `..` in a URL; send another key".into()),
+            _ => within_key_length(text).map(Self),
+        }
+    }
+}
+
+impl Deref for Key {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// For keys, and for the prefixes and patterns that match them.
+pub fn within_key_length(text: String) -> Parsed<String> {
+    match text.len() {
+        ..=MAX_KEY_BYTES => Ok(text),
+        length => Err(format!("it is {length} bytes long; send at most 1,024")),
+    }
+}
+
+/// The name of a group or a schedule.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Name(String);
+
+impl Name {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
+        if text == "." || text == ".." {
+            Err("clients rewrite `.` and `..` in a URL; send another name".into())
+        } else if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(allowed) {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(format!("{} is not a name; send 1 to 128 of A-Z a-z 0-9 _ - . :", quoted(text)))
+        }
+    }
+
+    /// Reads group names, each of which may itself be a list joined by commas.
+    pub fn parse_groups(lists: &[String]) -> Parsed<Vec<Self>> {
+        let names = lists.iter().flat_map(|list| list.split(',')).map(|name| Self::parse(name.trim()));
+        let mut names = names.collect::<Parsed<Vec<_>>>()?;
+        names.sort();
+        names.dedup();
+        match names.len() {
+            ..=MAX_GROUPS => Ok(names),
+            count => Err(format!("it names {count} groups; send at most {MAX_GROUPS}")),
+        }
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::borrow::Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self
+    }
+}

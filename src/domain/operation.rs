@@ -1,0 +1,137 @@
+//! What can be done to one key, and how it turns out.
+
+use super::{
+    Millis, Parsed,
+    deadline::Deadline,
+    duration::MINUTE,
+    entry::{Conditions, Entry, Etag, Value},
+    expiry::Expiry,
+    name::{Key, Name},
+    rule::RuleError,
+    zone::Zone,
+};
+
+/// The largest integer that every JSON reader, and Lua, holds exactly.
+pub const MAX_COUNT: i64 = (1 << 53) - 1;
+pub const LEASE_LIFETIME: Millis = 10 * MINUTE;
+
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub key: Key,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Get,
+    /// Reads all but the body.
+    Inspect,
+    Put {
+        value: Value,
+        terms: Terms,
+        conditions: Conditions,
+        lease: Option<Lease>,
+    },
+    Delete(Conditions),
+    SetDeadline(Expiry),
+    Increment {
+        by: i64,
+        max: Option<i64>,
+        terms: Terms,
+        idempotency_key: Option<String>,
+    },
+    TakeLease {
+        hold: Millis,
+    },
+    ReleaseLease(Lease),
+}
+
+impl Action {
+    pub fn is_read(&self) -> bool {
+        matches!(self, Self::Get | Self::Inspect)
+    }
+
+    pub fn groups(&self) -> &[Name] {
+        match self {
+            Self::Put { terms: Terms::New { groups, .. }, .. }
+            | Self::Increment { terms: Terms::New { groups, .. }, .. } => groups,
+            _ => &[],
+        }
+    }
+
+    pub fn body_bytes(&self) -> usize {
+        if let Self::Put { value, .. } = self { value.body.len() } else { 0 }
+    }
+}
+
+/// How long a written entry lives, and who hears of its end.
+#[derive(Clone, Debug)]
+pub enum Terms {
+    /// Those of the live entry.
+    Keep,
+    New {
+        expiry: Expiry,
+        groups: Vec<Name>,
+        /// Asks for an expiry event, dated in this zone.
+        notify: Option<Zone>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Found(Entry),
+    Stored {
+        deadline: Deadline,
+        etag: Etag,
+    },
+    /// A repeat of an earlier increment wrote nothing, so it has no ETag.
+    Counted {
+        value: i64,
+        deadline: Deadline,
+        etag: Option<Etag>,
+    },
+    Done,
+    Leased(Lease),
+    LeaseHeld,
+    /// A lease was asked for, but the entry is there.
+    Present,
+    Missing,
+    ConditionFailed,
+    LeaseLost,
+    LimitReached {
+        value: i64,
+        deadline: Deadline,
+    },
+    NotACounter,
+    Overflow,
+    BadRule(RuleError),
+    /// The answer that it belongs to has no room left for the value.
+    NoRoom,
+}
+
+/// The right to refill one missing key.
+#[derive(Clone, Copy, Debug)]
+pub struct Lease {
+    /// Shared by every lease given since the key was last written or deleted.
+    pub generation: Etag,
+    /// Tells this holder from the others of its generation.
+    pub holder: u64,
+    pub given_at: Millis,
+}
+
+impl Lease {
+    pub fn token(self) -> String {
+        format!("{:016x}{:016x}{:012x}", self.generation.0, self.holder, self.given_at)
+    }
+
+    pub fn parse(token: &str) -> Parsed<Self> {
+        let token = token.trim();
+        let field = |range| token.get(range).and_then(|digits: &str| u64::from_str_radix(digits, 16).ok());
+        match (token.len(), field(0..16), field(16..32), field(32..44)) {
+            (44, Some(generation), Some(holder), Some(given_at)) => {
+                Ok(Self { generation: Etag(generation), holder, given_at: given_at.cast_signed() })
+            }
+            _ => Err("it is not a lease; send the `lease` that POST /v1/leases/{key} answered".into()),
+        }
+    }
+}
