@@ -1,0 +1,221 @@
+//! Finds the primaries, from plain URLs, Sentinel or Cluster, and follows them as they change.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures_util::future::join_all;
+use redis::{Cmd, ConnectionAddr, FromRedisValue, Value, cmd};
+
+use super::{Store, StoreError, command::Lane, header::VERSION, info::Info, node::Node, topology::Routes};
+
+/// A demoted primary can go on taking writes for seconds and then lose them, so waiting for an error is too late.
+const POLL: Duration = Duration::from_millis(250);
+/// One silent server must not hold up the news from the others.
+const ANSWER_WITHIN: Duration = Duration::from_millis(400);
+
+enum Trouble {
+    Passing(String),
+    /// Waiting will not help.
+    Fatal(String),
+}
+
+impl From<StoreError> for Trouble {
+    fn from(error: StoreError) -> Self {
+        Self::Passing(error.to_string())
+    }
+}
+
+type Found<T> = Result<T, Trouble>;
+
+impl Store {
+    /// A Redis that is down is no error: the service starts, answers 503 and keeps trying.
+    pub async fn connect(&self) -> anyhow::Result<()> {
+        let mut attempt = self.discover().await;
+        if matches!(attempt, Err(Trouble::Passing(_))) {
+            // The first answer also had to wait for a connection and perhaps TLS.
+            attempt = self.discover().await;
+        }
+        match attempt {
+            Err(Trouble::Fatal(why)) => anyhow::bail!(why),
+            other => self.note(other),
+        }
+        Ok(())
+    }
+
+    pub async fn follow_topology(self) {
+        loop {
+            tokio::time::sleep(POLL / 10).await;
+            let _ = tokio::time::timeout(POLL * 9 / 10, self.topology.outdated.notified()).await;
+            self.note(self.discover().await);
+        }
+    }
+
+    fn note(&self, attempt: Found<()>) {
+        let mut trouble = self.topology.trouble.lock();
+        match attempt {
+            Err(Trouble::Passing(why) | Trouble::Fatal(why)) if *trouble != why => {
+                tracing::warn!("cannot find the Redis primary: {why}");
+                *trouble = why;
+            }
+            Err(_) => {}
+            Ok(()) => trouble.clear(),
+        }
+    }
+
+    async fn discover(&self) -> Found<()> {
+        let known = self.topology.routes().ok();
+        let connector = &self.topology.connector;
+        let routes = match (&connector.sentinel_master, &known) {
+            (Some(name), _) => self.ask_sentinels(name).await?,
+            (None, Some(known)) if known.cluster => {
+                self.ask_cluster([&known.primaries[..], &known.replicas, &self.seeds()].concat()).await?
+            }
+            (None, Some(_)) if connector.seeds.len() == 1 => return Ok(()),
+            (None, _) => self.ask_seeds(known.as_deref()).await?,
+        };
+        if known.is_none() {
+            self.check_compatible(&routes).await?;
+        }
+        if known.is_none_or(|known| known.addresses() != routes.addresses()) {
+            tracing::info!(primaries = routes.addresses().join(","), cluster = routes.cluster, "using Redis");
+        }
+        self.topology.publish(routes);
+        Ok(())
+    }
+
+    fn seeds(&self) -> Vec<Arc<Node>> {
+        self.topology.connector.seeds.iter().map(|seed| self.topology.node(seed.clone())).collect()
+    }
+
+    async fn ask<T: FromRedisValue>(&self, node: &Node, commands: Vec<Cmd>) -> Found<T> {
+        let at = |why: String| format!("{}: {why}", node.address);
+        let replies = match tokio::time::timeout(ANSWER_WITHIN, self.send(node, Lane::Quick, commands)).await {
+            Ok(Ok(replies)) => replies,
+            Ok(Err(fault)) if fault.denied => return Err(Trouble::Fatal(at(fault.why))),
+            Ok(Err(fault)) => return Err(Trouble::Passing(at(fault.why))),
+            Err(_) => return Err(Trouble::Passing(at("Redis did not answer in time".into()))),
+        };
+        match Value::Array(replies).extract_error() {
+            Ok(replies) => Ok(T::from_redis_value(replies).map_err(StoreError::from)?),
+            Err(error) if matches!(error.code(), Some("NOAUTH" | "NOPERM")) => {
+                Err(Trouble::Fatal(at(error.to_string())))
+            }
+            Err(error) => Err(Trouble::Passing(at(error.to_string()))),
+        }
+    }
+
+    async fn ask_info(&self, node: &Node) -> Found<Info> {
+        self.ask(node, vec![cmd("INFO")]).await.map(|(text,)| Info(text))
+    }
+
+    async fn ask_seeds(&self, known: Option<&Routes>) -> Found<Routes> {
+        let mut seeds = self.seeds();
+        seeds.sort_by_key(|seed| !known.is_some_and(|known| Arc::ptr_eq(&known.primaries[0], seed)));
+        let answers = join_all(seeds.iter().map(|seed| self.ask_info(seed))).await;
+        let mut trouble = None;
+        for (seed, answer) in seeds.iter().zip(answers) {
+            match answer {
+                Ok(info) if info.text("cluster_enabled") == Some("1") => return self.ask_cluster(seeds).await,
+                Ok(info) if info.is_primary() => return Ok(Routes::single(seed.clone())),
+                Ok(info) if info.text("sentinel_masters").is_some() => {
+                    return Err(Trouble::Fatal(format!("{} is a Sentinel; add --sentinel-master", seed.address)));
+                }
+                Ok(_) => {}
+                Err(error) => trouble = Some(error),
+            }
+        }
+        Err(trouble.unwrap_or_else(|| Trouble::Passing("every server given is a replica".into())))
+    }
+
+    /// Sentinels hear of a failover at different moments; the one with the highest epoch knows best.
+    async fn ask_sentinels(&self, name: &str) -> Found<Routes> {
+        let connector = &self.topology.connector;
+        let ask = |seed: redis::ConnectionInfo| async move {
+            let settings = seed.redis_settings().clone().set_db(0);
+            let sentinel = self.topology.node(seed.set_redis_settings(settings));
+            let questions =
+                ["MASTER", "GET-MASTER-ADDR-BY-NAME"].map(|what| cmd("SENTINEL").arg(what).arg(name).take());
+            let (state, address): (HashMap<String, String>, (String, u16)) =
+                self.ask(&sentinel, questions.into()).await?;
+            Ok((state.get("config-epoch").and_then(|epoch| epoch.parse::<u64>().ok()), address))
+        };
+        let answers: Vec<Found<_>> = join_all(connector.seeds.iter().cloned().map(ask)).await;
+        let best = answers.into_iter().max_by_key(|answer| answer.as_ref().ok().map(|(epoch, _)| *epoch));
+        let (_, (host, port)) = best.expect("there is at least one URL")?;
+        Ok(Routes::single(self.topology.node(connector.at(&host, port))))
+    }
+
+    async fn ask_cluster(&self, candidates: Vec<Arc<Node>>) -> Found<Routes> {
+        let mut trouble = Trouble::Passing("no Cluster node is known".into());
+        // A node that has just failed to answer goes last, or every poll would wait for it.
+        let (silent, answering): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|node| node.health.lock().silent);
+        for node in answering.iter().chain(&silent) {
+            let answer = self.ask_cluster_node(node).await;
+            node.health.lock().silent = answer.is_err();
+            match answer {
+                Ok(routes) => return Ok(routes),
+                Err(error) => trouble = error,
+            }
+        }
+        Err(trouble)
+    }
+
+    async fn ask_cluster_node(&self, asked: &Node) -> Found<Routes> {
+        let questions = ["INFO", "SLOTS"].map(|what| cmd("CLUSTER").arg(what).take());
+        let (state, slots): (String, Vec<Vec<Value>>) = self.ask(asked, questions.into()).await?;
+        let mut ranges: Vec<_> = slots.iter().filter_map(|range| self.slot_range(asked, range)).collect();
+        if Info(state).text("cluster_state") != Some("ok") || ranges.is_empty() {
+            return Err(Trouble::Passing(format!("{}: the Cluster is down", asked.address)));
+        }
+        ranges.sort_by_key(|&(last, ..)| last);
+        let mut routes = Routes { cluster: true, primaries: Vec::new(), ranges: Vec::new(), replicas: Vec::new() };
+        for (last, primary, replicas) in ranges {
+            let place = routes.primaries.iter().position(|known| Arc::ptr_eq(known, &primary)).unwrap_or_else(|| {
+                routes.primaries.push(primary);
+                routes.replicas.extend(replicas);
+                routes.primaries.len() - 1
+            });
+            routes.ranges.push((last, place));
+        }
+        Ok(routes)
+    }
+
+    /// Reads one row of `CLUSTER SLOTS`: the first slot, the last, the primary, then its replicas.
+    fn slot_range(&self, asked: &Node, row: &[Value]) -> Option<(u16, Arc<Node>, Vec<Arc<Node>>)> {
+        let mut servers = row.get(2..)?.iter().filter_map(|server| {
+            let [host, port, ..] = server.as_sequence()? else { return None };
+            let host = Option::<String>::from_redis_value_ref(host).ok()?.unwrap_or_default();
+            Some(self.named_node(asked, &host, u16::from_redis_value_ref(port).ok()?))
+        });
+        Some((u16::from_redis_value_ref(&row[1]).ok()?, servers.next()?, servers.collect()))
+    }
+
+    /// An empty host means the one that was asked.
+    pub(super) fn named_node(&self, asked: &Node, host: &str, port: u16) -> Arc<Node> {
+        let host = match (host, asked.server.addr()) {
+            ("" | "?", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
+            _ => host,
+        };
+        self.topology.node(self.topology.connector.at(host, port))
+    }
+
+    async fn check_compatible(&self, routes: &Routes) -> Found<()> {
+        let home = self.keys.home();
+        let node = routes.node(home.slot);
+        let info = self.ask_info(node).await?;
+        if let Some((major, minor)) = info.redis_version().filter(|&(major, _)| major < 7) {
+            return Err(Trouble::Fatal(format!("Redis {major}.{minor} is too old; use Redis 7.0 or later, or Valkey")));
+        }
+        let marker = home.named("format");
+        let (format,): (Option<u32>,) = self.ask(node, vec![cmd("GET").arg(&marker).take()]).await?;
+        if let Some(format) = format.filter(|&format| format > VERSION.into()) {
+            return Err(Trouble::Fatal(format!(
+                "this namespace holds data in a newer format ({format}) than this version reads ({VERSION}); \
+                 upgrade Curfew, or choose another --namespace"
+            )));
+        }
+        // A full Redis refuses this, and must still be served; the next start marks it.
+        let _ = self.ask::<Value>(node, vec![cmd("SET").arg(&marker).arg(VERSION).arg("NX").take()]).await;
+        self.record_health(routes, node, info);
+        Ok(())
+    }
+}

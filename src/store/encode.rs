@@ -1,0 +1,253 @@
+//! Turns an operation into arguments of the write script, and the script's answer into its outcome.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use bytes::{Buf, BufMut, Bytes};
+use redis::Cmd;
+
+use super::{
+    Result, StoreError,
+    cutoffs::Known,
+    header::{self, COUNTER, Fixed, GROUPED, Header, LEASE, Labels, NOTIFY, take_deadline},
+    keys::Names,
+    read::Room,
+    script::Joined,
+};
+use crate::domain::{
+    Millis,
+    deadline::Deadline,
+    duration::{MINUTE, SECOND},
+    entry::{Conditions, Etag, JSON, Tags},
+    expiry::{Expiry, Resolved},
+    operation::{Action, LEASE_LIFETIME, Lease, MAX_COUNT, Operation, Outcome, Terms},
+    rule::RuleError,
+};
+
+/// Lua takes about 1 µs a KB. Past this size it is cheaper to `SET` the value aside and have the script rename it.
+const STAGE_ABOVE_BYTES: usize = 2048;
+const STAGE_LIFETIME: Millis = 10 * SECOND;
+
+/// How long after the deadline Redis's own TTL ends. The second covers replicas whose clocks differ.
+/// A million keys ending on one millisecond stall Redis, so the deletion of those that share a deadline is spread.
+pub fn slack(shared: bool) -> Millis {
+    if shared { fastrand::i64(SECOND..5 * MINUTE) } else { SECOND }
+}
+
+/// The moment of one round trip.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub now: Millis,
+    /// Counters' periods up to here are closed, though this replica's clock may not have reached it.
+    pub closed: Millis,
+    pub redis_full: bool,
+}
+
+/// An operation with its rule resolved, ready to send.
+pub struct Prepared {
+    /// `None` keeps the live entry's terms.
+    resolved: Option<Resolved>,
+    etag: Etag,
+    /// Where a large value waits, or where an increment's receipt is kept.
+    pub second_key: Option<String>,
+    staged: bool,
+}
+
+/// What to send for an operation, or its outcome where Redis is not needed to know it.
+pub type Step = Result<Prepared, Box<Result<Outcome>>>;
+
+pub fn prepare(operation: &Operation, names: &Names, moment: Moment, rules: &Known) -> Step {
+    let (action, now) = (&operation.action, moment.now);
+    let resolve = |expiry: &Expiry, now| {
+        let cutoffs = rules.of(action.groups()).map_err(|error| Box::new(Err(error)))?;
+        expiry.resolve(now, cutoffs.iter().map(AsRef::as_ref)).map_err(|error| Box::new(Ok(Outcome::BadRule(error))))
+    };
+    let resolved = match action {
+        Action::Put { lease: Some(lease), .. } if now - lease.given_at >= LEASE_LIFETIME => {
+            return Err(Ok(Outcome::LeaseLost).into());
+        }
+        Action::Put { terms: Terms::New { expiry, .. }, .. } | Action::SetDeadline(expiry) => {
+            match resolve(expiry, now)? {
+                resolved if resolved.period_end.has_passed(now) => {
+                    return Err(Ok(Outcome::BadRule(RuleError::Passed)).into());
+                }
+                resolved => Some(resolved),
+            }
+        }
+        // The script judges whether the period is over: a repeat of an applied increment is answered even then.
+        Action::Increment { terms: Terms::New { expiry, .. }, .. } => Some(resolve(expiry, now.max(moment.closed))?),
+        _ => None,
+    };
+    if moment.redis_full && matches!(action, Action::Put { .. } | Action::Increment { .. } | Action::TakeLease { .. }) {
+        return Err(Err(StoreError::Full).into());
+    }
+    let etag = Etag::random();
+    let staged = action.body_bytes() > STAGE_ABOVE_BYTES;
+    let second_key = match action {
+        Action::Increment { idempotency_key: Some(id), .. } => {
+            let hash = digest(&SHA256, &[operation.key.as_bytes(), id.as_bytes()].join(&0xff));
+            Some(format!("{}i:{:032x}", names.prefix, hash.as_ref().get_u128()))
+        }
+        _ if staged => Some(format!("{}s:{:x}", names.prefix, etag.0)),
+        _ => None,
+    };
+    Ok(Prepared { resolved, etag, second_key, staged })
+}
+
+impl Prepared {
+    /// The key that holds a large value until the script takes it.
+    pub fn into_stage(self) -> Option<String> {
+        self.second_key.filter(|_| self.staged)
+    }
+
+    /// Appends the operation to the script call. Returns a command that must go before the call.
+    pub fn encode(
+        &self,
+        action: &Action,
+        moment: Moment,
+        room: &Room,
+        header: &mut Vec<u8>,
+        call: &mut Cmd,
+    ) -> Option<Cmd> {
+        let keys = 1 + u8::from(self.second_key.is_some());
+        let shape = |letter: u8, arguments: u8| [letter, keys, arguments];
+        header.clear();
+        match action {
+            Action::Put { value, terms, conditions, lease } => {
+                let labels = (&value.content_type[..], &value.content_encoding[..]);
+                let flags = self.write_header(terms, 0, value.body.len(), labels, header);
+                let plain = self.resolved.is_some() && lease.is_none() && conditions.is_empty();
+                let staged = self.second_key.as_ref();
+                call.arg(&shape(b'P', if plain { 2 } else { 6 })[..]);
+                call.arg(Joined(header, if staged.is_some() { &[] } else { &value.body }));
+                match self.resolved {
+                    None => call.arg(slack(true)),
+                    Some(Resolved { deadline, .. }) if deadline == Deadline::NEVER || flags & NOTIFY != 0 => {
+                        call.arg("")
+                    }
+                    Some(Resolved { deadline, shared, .. }) => call.arg(deadline.0 - moment.now + slack(shared)),
+                };
+                if !plain {
+                    call.arg(if self.resolved.is_none() { "keep" } else { "new" });
+                    encode_conditions(conditions, call);
+                    call.arg(lease.map_or(Vec::new(), |lease| lease.generation.0.to_le_bytes().into()));
+                }
+                return staged.map(|stage| {
+                    let mut set = Cmd::with_capacity(5, header.len() + value.body.len() + 128);
+                    set.arg("SET").arg(stage).arg(Joined(header, &value.body)).arg("PX").arg(STAGE_LIFETIME);
+                    set
+                });
+            }
+            Action::Increment { by, max, terms, .. } => {
+                header.put_i64_le(*by);
+                header.put_i64_le(max.unwrap_or(2 * MAX_COUNT));
+                header.put_int_le(self.resolved.map_or(Deadline::NEVER, |resolved| resolved.period_end).0.max(0), 6);
+                header.put_int_le(moment.now.max(moment.closed), 6);
+                call.arg(&shape(b'I', if self.resolved.is_some() { 2 } else { 3 })[..]).arg(&*header);
+                header.clear();
+                self.write_header(terms, COUNTER, 0, (JSON.as_bytes(), &[]), header);
+                call.arg(&*header).arg(self.resolved.is_none().then_some("keep"));
+            }
+            Action::Delete(conditions) => encode_conditions(conditions, call.arg(&shape(b'D', 2)[..])),
+            Action::SetDeadline(_) => {
+                call.arg(&shape(b'T', 2)[..])
+                    .arg(self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared))));
+            }
+            Action::TakeLease { hold } => {
+                let (deadline, ceiling) = (Deadline(moment.now + LEASE_LIFETIME), Deadline(moment.now + hold));
+                Fixed { flags: LEASE, size: 8, deadline, ceiling, etag: self.etag }.encode(Labels::default(), header);
+                header.put_u64_le(self.etag.0);
+                call.arg(&shape(b'L', 2)[..]).arg(&*header).arg(LEASE_LIFETIME + slack(false));
+            }
+            Action::ReleaseLease(lease) => _ = call.arg(&shape(b'R', 1)[..]).arg(&lease.holder.to_le_bytes()[..]),
+            Action::Get => _ = call.arg(&shape(b'G', 1)[..]).arg(room.left()),
+            Action::Inspect => _ = call.arg(&shape(b'H', 0)[..]),
+        }
+        None
+    }
+
+    fn write_header(&self, terms: &Terms, mut flags: u8, size: usize, labels: (&[u8], &[u8]), out: &mut Vec<u8>) -> u8 {
+        let (mut groups, mut zone) = (String::new(), Default::default());
+        if let Terms::New { groups: names, notify, .. } = terms {
+            if !names.is_empty() {
+                (flags, groups) = (flags | GROUPED, names.join(","));
+            }
+            if let Some(notify) = notify {
+                (flags, zone) = (flags | NOTIFY, notify.name());
+            }
+        }
+        let (deadline, ceiling) =
+            self.resolved.map_or((Deadline::NEVER, Deadline::NEVER), |it| (it.deadline, it.ceiling));
+        let labels = Labels {
+            groups: groups.as_bytes(),
+            zone: zone.as_bytes(),
+            content_type: labels.0,
+            content_encoding: labels.1,
+        };
+        Fixed { flags, size, deadline, ceiling, etag: self.etag }.encode(labels, out);
+        flags
+    }
+
+    /// Takes one outcome off the script's answer; `lua/outcome.lua` numbers the statuses.
+    pub fn decode(&self, action: &Action, now: Millis, room: &Room, answer: &mut Bytes) -> Result<Outcome, Unsettled> {
+        let (status, deadline, number) = (answer.get_u8(), take_deadline(answer), answer.get_i64_le());
+        Ok(match (status, action) {
+            (0, Action::Put { .. }) => Outcome::Stored {
+                deadline: self.resolved.map_or(deadline, |resolved| resolved.deadline),
+                etag: self.etag,
+            },
+            (0, _) => Outcome::Done,
+            (1, _) => Outcome::Missing,
+            (2, _) => Outcome::ConditionFailed,
+            (3, _) => Outcome::LeaseLost,
+            (4, _) => return Err(StoreError::Full.into()),
+            (5, _) => Outcome::BadRule(RuleError::Passed),
+            (6, _) => Outcome::Counted { value: number, deadline, etag: Some(self.etag) },
+            (7, _) => Outcome::Counted { value: number, deadline, etag: None },
+            (8, _) => Outcome::LimitReached { value: number, deadline },
+            (9, _) => Outcome::NotACounter,
+            (10, _) => Outcome::Overflow,
+            (11, _) => Outcome::Present,
+            (12, _) => Outcome::LeaseHeld,
+            (13, _) => Outcome::NoRoom,
+            (14, Action::TakeLease { .. }) => {
+                Outcome::Leased(Lease { generation: Etag(answer.get_u64_le()), holder: self.etag.0, given_at: now })
+            }
+            (14, _) => {
+                let stored = answer.split_to(number as usize);
+                let entry = Header::decode(&stored)?.ok_or_else(header::damaged)?.entry(stored)?;
+                if room.take(entry.value.body.len()) { Outcome::Found(entry) } else { Outcome::NoRoom }
+            }
+            (15, _) => {
+                let why = answer.split_to(number as usize);
+                return Err(match String::from_utf8_lossy(&why) {
+                    why if why.contains("NEWERFORMAT") => StoreError::newer_format().into(),
+                    why => StoreError::Unknown(format!("the write failed in Redis: {why}")).into(),
+                });
+            }
+            _ => return Err(Unsettled::PeriodClosed(deadline.0)),
+        })
+    }
+}
+
+pub enum Unsettled {
+    Failed(StoreError),
+    /// Not applied: count the rule from this instant and send it again.
+    PeriodClosed(Millis),
+}
+
+impl From<StoreError> for Unsettled {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+fn encode_conditions(conditions: &Conditions, call: &mut Cmd) {
+    for condition in [&conditions.if_match, &conditions.if_none_match] {
+        match condition {
+            None => call.arg(""),
+            Some(Tags::Any) => call.arg("*"),
+            Some(Tags::OneOf(tags)) => {
+                call.arg(Joined(b"=", &tags.iter().flat_map(|tag| tag.0.to_le_bytes()).collect::<Vec<_>>()))
+            }
+        };
+    }
+}

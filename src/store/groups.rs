@@ -1,0 +1,118 @@
+//! Group rules, joining, and cut-offs.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::try_join_all;
+use redis::cmd;
+
+use super::{
+    Partition, Result, Store, StoreError,
+    command::Lane,
+    cutoffs,
+    encode::slack,
+    keys::Names,
+    lane::ROUND_WEIGHT,
+    records::{ANY, Change},
+    script::{CLAMP, JOIN},
+    slice::SLICE_KEYS,
+    walk::Source,
+};
+use crate::domain::{
+    access::Grant,
+    cutoff::Cutoff,
+    deadline::Deadline,
+    name::{Key, Name},
+};
+
+#[derive(Default)]
+pub struct Joined {
+    pub added: u64,
+    /// Entries whose header has no room for another group.
+    pub crowded: u64,
+}
+
+impl Store {
+    pub async fn group(&self, group: &Name) -> Result<Option<Cutoff>> {
+        self.rule_text(self.keys.home(), group).await?.as_deref().map(cutoffs::parse).transpose()
+    }
+
+    pub async fn groups(&self) -> Result<Vec<(String, Cutoff)>> {
+        let (home, mut texts, mut cursor) = (self.keys.home(), BTreeMap::new(), 0);
+        loop {
+            let scan = cmd("HSCAN").arg(&home.rules).arg(cursor).arg("COUNT").arg(1000).take();
+            let page: Vec<(String, String)>;
+            (cursor, page) = self.query::<(u64, _)>(home.slot, Lane::Scan(ROUND_WEIGHT), scan).await?;
+            texts.extend(page);
+            if cursor == 0 {
+                return texts.into_iter().map(|(name, text)| Ok((name, cutoffs::parse(&text)?))).collect();
+            }
+        }
+    }
+
+    async fn rule_text(&self, names: &Names, group: &Name) -> Result<Option<String>> {
+        self.query(names.slot, Lane::Quick, cmd("HGET").arg(&names.rules).arg(&**group).take()).await
+    }
+
+    /// Sets or deletes a rule. Writes obey it before the walk starts, so no member can slip between the two.
+    pub async fn set_group(&self, group: &Name, cutoff: Option<&Cutoff>, grant: &Grant) -> Result<()> {
+        let mut text = cutoff.map(|cutoff| serde_json::to_string(&cutoff.text).expect("a rule is plain data"));
+        let write = async |partition, text: &Option<String>| {
+            let names = self.keys.of(partition);
+            let change =
+                Change { hash: names.rules.clone(), field: group, expected: ANY, new: text.as_deref().unwrap_or("") };
+            self.swap_in(names.slot, &[change]).await
+        };
+        write(Partition::HOME, &text).await?;
+        let spread = async {
+            // Of two changes at once, the last to reach the first partition must win in all of them.
+            loop {
+                try_join_all(self.topology.partitions()?.skip(1).map(|partition| write(partition, &text))).await?;
+                let latest = self.rule_text(self.keys.home(), group).await?;
+                if std::mem::replace(&mut text, latest) == text {
+                    break;
+                }
+            }
+            match cutoff {
+                Some(cutoff) => self.cut_off(group, cutoff.ceiling(self.clock.now()), grant).await.map(drop),
+                None => Ok(()),
+            }
+        };
+        spread.await.map_err(StoreError::interrupted)
+    }
+
+    /// Makes every member that `grant` covers end by `ceiling`, and counts them.
+    pub async fn cut_off(&self, group: &Name, ceiling: Deadline, grant: &Grant) -> Result<u64> {
+        let source = Source::Group(group.clone());
+        self.count_over(&source, |mut keys| async move {
+            keys.retain(|key| grant.covers(self.keys.user_key(key)));
+            let counts = self.on_entries::<u64, _>(&CLAMP, &keys, |_| (&**group, ceiling.0, slack(true))).await?;
+            Ok(counts.into_iter().sum())
+        })
+        .await
+    }
+
+    pub async fn join(&self, group: &Name, keys: &[Key]) -> Result<Joined> {
+        let redis_key = |key: &Key| Ok(self.keys.of(self.topology.partition(key)?).entry(key).into_bytes());
+        let mut redis_keys = keys.iter().map(redis_key).collect::<Result<Vec<_>>>()?;
+        redis_keys.sort_unstable();
+        let mut joined = Joined::default();
+        for mut rest in self.by_slot(&redis_keys)? {
+            while !rest.is_empty() {
+                let step = self.join_some(group, &rest[..rest.len().min(SLICE_KEYS / 2)]).await;
+                let (done, (added, crowded)) =
+                    step.map_err(|error| if joined.added > 0 { error.interrupted() } else { error })?;
+                joined.added += added;
+                joined.crowded += crowded;
+                rest = &rest[done..];
+            }
+        }
+        Ok(joined)
+    }
+
+    async fn join_some(&self, group: &Name, redis_keys: &[Vec<u8>]) -> Result<(usize, (u64, u64))> {
+        let rule = self.rule_text(self.keys.holding(&redis_keys[0]), group).await?;
+        let cutoff = rule.as_deref().map(cutoffs::parse).transpose()?;
+        let ceiling = cutoff.map_or(Deadline::NEVER, |cutoff| cutoff.ceiling(self.clock.now()));
+        self.eval_entries(&JOIN, redis_keys, (&**group, rule.unwrap_or_default(), ceiling.0, slack(true))).await
+    }
+}

@@ -1,0 +1,101 @@
+//! Lanes: each takes whatever is queued, with no timer, and sends it in one round trip.
+
+use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+
+use super::{error::Fault, link::Link};
+use crate::telemetry::Metrics;
+
+/// A job weighs its bytes plus this for each key, so one limit bounds a round trip in both count and bytes.
+pub const KEY_WEIGHT: usize = 4 << 10;
+pub const ROUND_WEIGHT: usize = 128 * KEY_WEIGHT;
+
+pub trait Job: Sized + Send + 'static {
+    fn weight(&self) -> usize;
+
+    fn fail(self, fault: Fault);
+
+    /// Sends the jobs together and answers each of them, also when it returns a fault.
+    fn exchange(link: &Link, jobs: Vec<Self>) -> impl Future<Output = Result<(), Fault>> + Send;
+}
+
+pub struct Lanes<J> {
+    link: Arc<Link>,
+    limit: usize,
+    metrics: Arc<Metrics>,
+    state: Mutex<State<J>>,
+}
+
+struct State<J> {
+    queue: VecDeque<J>,
+    running: usize,
+    /// A lane has been spawned but has not yet looked at the queue, so new jobs will ride with it.
+    starting: bool,
+}
+
+impl<J: Job> Lanes<J> {
+    pub fn new(link: &Arc<Link>, limit: usize, metrics: &Arc<Metrics>) -> Arc<Self> {
+        let state = Mutex::new(State { queue: VecDeque::new(), running: 0, starting: false });
+        Arc::new(Self { link: link.clone(), limit, metrics: metrics.clone(), state })
+    }
+
+    pub fn submit(self: &Arc<Self>, job: J) {
+        let mut state = self.state.lock();
+        state.queue.push_back(job);
+        self.open_lane(&mut state);
+    }
+
+    pub fn queued(&self) -> usize {
+        self.state.lock().queue.len()
+    }
+
+    fn open_lane(self: &Arc<Self>, state: &mut State<J>) {
+        if !state.starting && state.running < self.limit && !state.queue.is_empty() {
+            state.starting = true;
+            state.running += 1;
+            tokio::spawn(self.clone().run());
+        }
+    }
+
+    async fn run(self: Arc<Self>) {
+        let mut first = true;
+        while let Some(jobs) = self.next_round(std::mem::take(&mut first)) {
+            self.metrics.round_trip(jobs.len());
+            // A panic must not end the lane, which would stay counted as running.
+            if let Ok(Err(fault)) = AssertUnwindSafe(J::exchange(&self.link, jobs)).catch_unwind().await
+                && fault.timed_out
+            {
+                // These have waited as long already; a timeout of their own would double that.
+                let waiting = std::mem::take(&mut self.state.lock().queue);
+                waiting.into_iter().for_each(|job| job.fail(fault.unsent()));
+            }
+        }
+    }
+
+    fn next_round(self: &Arc<Self>, first: bool) -> Option<Vec<J>> {
+        let mut state = self.state.lock();
+        state.starting &= !first;
+        if state.queue.is_empty() {
+            state.running -= 1;
+            return None;
+        }
+        let jobs = {
+            let count = fitting(state.queue.iter().map(J::weight));
+            state.queue.drain(..count).collect()
+        };
+        self.open_lane(&mut state);
+        Some(jobs)
+    }
+}
+
+/// How many of these weights make one round trip: at least one, however heavy.
+pub fn fitting(weights: impl Iterator<Item = usize>) -> usize {
+    let mut total = 0;
+    let within = weights.take_while(|weight| {
+        total += weight;
+        total <= ROUND_WEIGHT
+    });
+    within.count().max(1)
+}

@@ -1,0 +1,87 @@
+-- The stored form of an entry; header.rs states the same layout for Rust. script.rs puts this file first.
+--
+-- KEYS[1..5]  the partition's state, deadline index, group index, outbox and group rules
+-- ARGV[1]     the service's clock, in Unix milliseconds
+
+local call, pack, unpack_bytes, band, bor = redis.call, struct.pack, struct.unpack, bit.band, bit.bor
+local STATE, DUE, MEMBERS, OUTBOX, RULES, FIRST_KEY = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], 6
+local now = tonumber(ARGV[1])
+
+local VERSION, NEVER = 1, 2 ^ 48 - 1
+local NOTIFY, COUNTER, GROUPED, LEASE, RECEIPT = 1, 2, 4, 8, 16
+-- These have no Redis TTL, so that Redis cannot evict them.
+local PINNED = NOTIFY + COUNTER + RECEIPT
+-- version, flags, header length, body length, deadline, ceiling, ETag; lengths of groups, zone and content type
+local FIXED, FIXED_LENGTH = '<BBI2I4I6I6c8I2BB', 32
+local DEADLINE_OFFSET, MAX_COUNTER_LENGTH = '8', 32
+
+-- Bytes of bodies that went through Lua, at about 1 µs a KB. A script stops early once this is high.
+local copied = 0
+local function spent()
+  return copied > 1048576
+end
+
+-- Returns the entry's first bytes (its header, and its body if that could be a counter), then its flags, deadline,
+-- body length and header length. Returns nothing if there is no such key.
+local function head(key)
+  local raw = call('GETRANGE', key, '0', '127')
+  if raw == '' then return end
+  local version, flags, length, size, deadline = unpack_bytes('<BBI2I4I6', raw)
+  if version ~= VERSION then error({err = 'NEWERFORMAT entry'}) end
+  if length + MAX_COUNTER_LENGTH > 128 and #raw == 128 then
+    raw = call('GETRANGE', key, '0', length + MAX_COUNTER_LENGTH)
+  end
+  return raw, flags, deadline, size, length
+end
+
+local function is_live(flags, deadline)
+  return flags and deadline > now and flags ~= LEASE
+end
+
+local function ceiling_of(raw)
+  return (unpack_bytes('<I6', raw, 15))
+end
+
+local function etag_of(raw)
+  return raw:sub(21, 28)
+end
+
+local function groups_of(raw)
+  return raw:sub(FIXED_LENGTH + 1, FIXED_LENGTH + unpack_bytes('<I2', raw, 29))
+end
+
+local function in_group(raw, group)
+  local groups = groups_of(raw)
+  return groups == group or (',' .. groups .. ','):find(',' .. group .. ',', 1, true) ~= nil
+end
+
+local function parse(raw)
+  local _, flags, length, size, deadline, ceiling, etag, groups, zone, content_type = unpack_bytes(FIXED, raw)
+  local labels = FIXED_LENGTH + groups + zone
+  return {
+    flags = flags, size = size, deadline = deadline, ceiling = ceiling, etag = etag,
+    groups = groups_of(raw), zone = raw:sub(labels - zone + 1, labels),
+    type_length = content_type, labels = raw:sub(labels + 1, length),
+  }
+end
+
+local function build(header)
+  local rest = header.groups .. header.zone .. header.labels
+  return pack(FIXED, VERSION, header.flags, FIXED_LENGTH + #rest, header.size, header.deadline, header.ceiling,
+    header.etag, #header.groups, #header.zone, header.type_length) .. rest
+end
+
+-- The same header before a new body.
+local function with_body(raw, length, flags, etag, body)
+  return pack('<BBI2I4c12c8c0c0', VERSION, flags, length, #body, raw:sub(9, 20), etag, raw:sub(29, length), body)
+end
+
+local function replace_header(key, old_length, header)
+  if #header == old_length then
+    call('SETRANGE', key, '0', header)
+  else
+    local body = call('GETRANGE', key, old_length, '-1')
+    copied = copied + #body
+    call('SET', key, header .. body, 'KEEPTTL')
+  end
+end

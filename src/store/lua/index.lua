@@ -1,0 +1,116 @@
+-- Keeps the deadline index, the group index and the outbox in step with entries.
+-- A script that uses any of this calls finish() last.
+
+local MAX_EVENT_BODY = 65536
+-- One call removes many rows or keys at a fraction of the cost. unpack fails near 8,000 items.
+local MAX_WAITING = 1000
+-- A closed period is forgotten after this, so that one replica with a wild clock does no lasting harm.
+local CLOSED_SECONDS = 60
+local due_rows, member_rows, doomed, discarded = {}, {}, {}, {}
+local indexed, closed_here, closed_before
+
+local function flush()
+  if due_rows[1] then call('ZREM', DUE, unpack(due_rows)) due_rows = {} end
+  if member_rows[1] then call('ZREM', MEMBERS, unpack(member_rows)) member_rows = {} end
+end
+
+-- Rows sort by group, then key. The deadline lets clean-up judge a row without touching its entry.
+local function member_row(group, key, deadline)
+  return pack('<sc0BI6', group, key, 255, deadline)
+end
+
+local function index(key, raw, flags, deadline)
+  flush()
+  indexed = true
+  if band(flags, PINNED) ~= 0 and deadline ~= NEVER then call('ZADD', DUE, string.format('%d', deadline), key) end
+  if band(flags, GROUPED) ~= 0 then
+    for group in groups_of(raw):gmatch('[^,]+') do call('ZADD', MEMBERS, '0', member_row(group, key, deadline)) end
+  end
+end
+
+local function unindex(key, raw, flags, deadline)
+  if band(flags, PINNED) ~= 0 then due_rows[#due_rows + 1] = key end
+  if band(flags, GROUPED) ~= 0 then
+    for group in groups_of(raw):gmatch('[^,]+') do
+      member_rows[#member_rows + 1] = member_row(group, key, deadline)
+      if #member_rows > MAX_WAITING then flush() end
+    end
+  end
+end
+
+-- While both indexes are empty, no entry has anything to retire.
+local function anything_indexed()
+  if indexed == nil then indexed = call('EXISTS', DUE, MEMBERS) > 0 end
+  return indexed
+end
+
+local function record_event(key, raw, ended_at)
+  local length, size = unpack_bytes('<xxI2I4', raw)
+  local entry = raw
+  if size > MAX_EVENT_BODY then
+    entry = raw:sub(1, length)
+  elseif #raw < length + size then
+    entry = call('GET', key)
+    copied = copied + size
+  end
+  append(pack('<I6I6I2c0', ended_at, now, #key, key) .. entry)
+end
+
+-- Does what an entry's end requires. The caller then replaces or deletes it, which makes the event the only one.
+local function retire(key, raw, flags, deadline, cut_off)
+  if cut_off or deadline <= now then
+    local ended_at = deadline < now and deadline or now
+    if band(flags, NOTIFY) ~= 0 then record_event(key, raw, ended_at) end
+    if band(flags, COUNTER) ~= 0 then closed_here = math.max(closed_here or 0, ended_at) end
+  end
+  unindex(key, raw, flags, deadline)
+end
+
+-- Retires an entry and deletes it when the script ends. Not for scripts that may write the key again.
+local function discard(key, raw, flags, deadline, cut_off)
+  if flags ~= 0 then
+    if discarded[key] then return end
+    discarded[key] = true
+    retire(key, raw, flags, deadline, cut_off)
+  end
+  doomed[#doomed + 1] = key
+end
+
+-- Redis's TTL only collects the garbage, `slack` milliseconds after the deadline.
+local function set_lifetime(key, flags, deadline, slack)
+  if deadline == NEVER or band(flags, PINNED) ~= 0 then
+    call('PERSIST', key)
+  else
+    call('PEXPIRE', key, string.format('%d', deadline - now + slack))
+  end
+end
+
+local function move_deadline(key, raw, flags, old, deadline, ceiling, slack)
+  call('SETRANGE', key, DEADLINE_OFFSET, pack('<I6I6', deadline, ceiling))
+  if deadline == old then return end
+  set_lifetime(key, flags, deadline, slack)
+  if flags ~= 0 then
+    unindex(key, raw, flags, old)
+    index(key, raw, flags, deadline)
+  end
+end
+
+-- The latest deadline at which any replica closed a counter.
+local function closed_until()
+  if not closed_before then
+    closed_before = tonumber(call('HGET', STATE, 'closed')) or 0
+    if closed_before > now and call('TIME')[1] - call('HGET', STATE, 'closed_at') > CLOSED_SECONDS then
+      closed_before = 0
+    end
+  end
+  return closed_before
+end
+
+local function finish()
+  flush()
+  if doomed[1] then call('UNLINK', unpack(doomed)) end
+  save_log_end()
+  if closed_here and closed_here >= closed_until() then
+    call('HSET', STATE, 'closed', closed_here, 'closed_at', call('TIME')[1])
+  end
+end

@@ -1,0 +1,93 @@
+//! Cuts a walk into slices small enough that a script on one holds Redis for about a millisecond.
+
+use futures_util::{Stream, TryStreamExt, future::try_join_all, stream};
+use redis::{FromRedisValue, ToRedisArgs};
+
+use super::{Result, Store, StoreError, Walk, command::Lane, keys, lane::KEY_WEIGHT, script::Script, walk::Source};
+
+pub const SLICE_KEYS: usize = 256;
+/// A little under two slices, because `SCAN` returns a few keys more than asked.
+const PAGE_KEYS: usize = 500;
+
+pub struct Slice {
+    pub keys: Vec<Vec<u8>>,
+    /// Where to go on from, once this slice and all before it are done. `None` at the end.
+    pub resume: Option<Walk>,
+}
+
+impl Store {
+    pub(super) fn slices<'a>(
+        &'a self,
+        source: &'a Source,
+        start: Walk,
+        size: usize,
+    ) -> impl Stream<Item = Result<Slice>> + Send + 'a {
+        let pages = stream::try_unfold(Some(start), move |walk| async move {
+            let Some(walk) = walk else { return Ok(None) };
+            let page = self.page(source, &walk, PAGE_KEYS).await?;
+            let mut keys = page.keys.into_iter();
+            let mut slices = Vec::new();
+            while keys.len() > size {
+                slices.push(Ok(Slice { keys: keys.by_ref().take(size).collect(), resume: Some(walk.clone()) }));
+            }
+            slices.push(Ok(Slice { keys: keys.collect(), resume: page.next.clone() }));
+            Ok::<_, StoreError>(Some((stream::iter(slices), page.next)))
+        });
+        pages.try_flatten()
+    }
+
+    /// Walks a source to its end, changing each slice and adding up the counts.
+    pub(super) async fn count_over<F>(&self, source: &Source, change: impl Fn(Vec<Vec<u8>>) -> F) -> Result<u64>
+    where
+        F: Future<Output = Result<u64>>,
+    {
+        // One slice in Redis while the next is prepared.
+        const UNDER_WAY: usize = 2;
+        let mut started = false;
+        let slices =
+            self.slices(source, Walk::default(), SLICE_KEYS).inspect_ok(|slice| started |= !slice.keys.is_empty());
+        let counts = slices.map_ok(|slice| change(slice.keys)).try_buffer_unordered(UNDER_WAY);
+        let total = counts.try_fold(0, |total, count| std::future::ready(Ok(total + count))).await;
+        total.map_err(|error| if started { error.interrupted() } else { error })
+    }
+
+    /// Splits keys, which have those of one slot together, into runs that one command may name.
+    pub(super) fn by_slot<'a>(
+        &self,
+        redis_keys: &'a [Vec<u8>],
+    ) -> Result<impl Iterator<Item = &'a [Vec<u8>]> + use<'a>> {
+        let cluster = self.topology.with_routes(|routes| routes.cluster)?;
+        Ok(redis_keys.chunk_by(move |left, right| !cluster || keys::slot(left) == keys::slot(right)))
+    }
+
+    /// Runs an entry script over all the keys, in as many calls as it takes. `arguments` follow the clock.
+    pub(super) async fn on_entries<T: FromRedisValue, A: ToRedisArgs>(
+        &self,
+        script: &Script,
+        redis_keys: &[Vec<u8>],
+        arguments: impl Fn(usize) -> A,
+    ) -> Result<Vec<T>> {
+        let runs = self.by_slot(redis_keys)?.map(async |mut rest| {
+            let mut results = Vec::new();
+            while !rest.is_empty() {
+                let (done, result) = self.eval_entries(script, rest, arguments(rest.len())).await?;
+                results.push(result);
+                rest = &rest[done..];
+            }
+            Ok::<_, StoreError>(results)
+        });
+        Ok(try_join_all(runs.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
+    }
+
+    /// One call on keys of one partition. It answers how many keys it got through, and its own result.
+    pub(super) async fn eval_entries<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        redis_keys: &[Vec<u8>],
+        arguments: impl ToRedisArgs,
+    ) -> Result<(usize, T)> {
+        let names = self.keys.holding(&redis_keys[0]);
+        let lane = Lane::Scan(redis_keys.len() * KEY_WEIGHT);
+        self.eval(names.slot, lane, script, (&names.indexes(), redis_keys), (self.clock.now(), arguments)).await
+    }
+}

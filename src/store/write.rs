@@ -1,0 +1,240 @@
+//! The one write path: a lane's writes become one script call for each partition, all in one round trip.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use redis::{FromRedisValue, Pipeline, Value, cmd};
+use tokio::sync::oneshot;
+
+use super::{
+    Partition, Result, Store, StoreError,
+    command::{Patience, stopping},
+    encode::{Moment, Step, Unsettled, prepare},
+    error::{Fault, Refusal},
+    lane::{Job, KEY_WEIGHT},
+    link::Link,
+    read::{FIRST_READ_BYTES, Room},
+    script::{Joined, WRITE, WRITE_WHEN_FULL},
+};
+use crate::domain::{
+    name::Name,
+    operation::{Operation, Outcome},
+};
+
+/// Round trips in a row that may settle nothing, as when group rules keep changing.
+const MAX_FRUITLESS_ROUNDS: usize = 10;
+
+/// Operations on one partition, to apply in order.
+pub struct Run {
+    partition: Partition,
+    operations: Vec<Operation>,
+    /// Of the first operations, as far as they are settled.
+    outcomes: Vec<Result<Outcome>>,
+    room: Arc<Room>,
+    /// Set when the rest must go to another server.
+    misrouted: Option<String>,
+}
+
+impl Run {
+    fn pending(&self) -> &[Operation] {
+        &self.operations[self.outcomes.len()..]
+    }
+
+    fn fail(&mut self, error: &StoreError) {
+        self.outcomes.resize_with(self.operations.len(), || Err(error.clone()));
+    }
+}
+
+pub fn weight(operation: &Operation) -> usize {
+    KEY_WEIGHT + operation.action.body_bytes()
+}
+
+impl Store {
+    pub(super) async fn write(
+        &self,
+        partition: Partition,
+        operations: Vec<Operation>,
+        room: Arc<Room>,
+    ) -> Vec<Result<Outcome>> {
+        let count = operations.len();
+        let heavy = operations.iter().any(|operation| operation.action.body_bytes() > FIRST_READ_BYTES);
+        let mut run = Run { partition, operations, outcomes: Vec::with_capacity(count), room, misrouted: None };
+        let mut patience = Patience::default();
+        loop {
+            let (reply, answer) = oneshot::channel();
+            let submitted = self.topology.with_routes(|routes| {
+                let shard = &routes.node(self.keys.of(partition).slot).shards[self.0.thread];
+                let lanes = if heavy { &shard.heavy_writes } else { &shard.writes };
+                lanes.submit(Writes { store: self.clone(), run, reply });
+            });
+            run = match (submitted, answer.await) {
+                (_, Ok(run)) => run,
+                (submitted, Err(_)) => {
+                    let error = submitted.err().unwrap_or_else(|| stopping().for_write());
+                    return (0..count).map(|_| Err(error.clone())).collect();
+                }
+            };
+            let Some(why) = run.misrouted.take() else { return run.outcomes };
+            if let Err(error) = Box::pin(patience.wait(self, why)).await {
+                run.fail(&error);
+                return run.outcomes;
+            }
+        }
+    }
+}
+
+pub struct Writes {
+    store: Store,
+    run: Run,
+    reply: oneshot::Sender<Run>,
+}
+
+impl Job for Writes {
+    fn weight(&self) -> usize {
+        self.run.pending().iter().map(weight).sum()
+    }
+
+    fn fail(mut self, fault: Fault) {
+        self.run.fail(&fault.for_write());
+        let _ = self.reply.send(self.run);
+    }
+
+    async fn exchange(link: &Link, mut jobs: Vec<Self>) -> Result<(), Fault> {
+        jobs.sort_by_key(|job| job.run.partition);
+        let moment = Moment { now: 0, closed: 0, redis_full: false };
+        let mut round = Round { store: jobs[0].store.clone(), moment, with_source: false, staged: Vec::new() };
+        let mut fruitless = 0;
+        while !jobs.is_empty() {
+            let pending = |jobs: &[Self]| jobs.iter().map(|job| job.run.pending().len()).sum::<usize>();
+            let before = pending(&jobs);
+            if let Err(fault) = round.trip(link, &mut jobs).await {
+                jobs.into_iter().for_each(|job| job.fail(fault.clone()));
+                return Err(fault);
+            }
+            fruitless = if pending(&jobs) < before { 0 } else { fruitless + 1 };
+            if fruitless == MAX_FRUITLESS_ROUNDS {
+                let error = StoreError::Unavailable("the write was turned back again and again".into());
+                jobs.iter_mut().for_each(|job| job.run.fail(&error));
+            }
+            for job in jobs.extract_if(.., |job| job.run.pending().is_empty() || job.run.misrouted.is_some()) {
+                let _ = job.reply.send(job.run);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a lane has learned from the round trips that it has made for the same jobs.
+struct Round {
+    store: Store,
+    moment: Moment,
+    with_source: bool,
+    /// Values that the last round trip set aside in Redis.
+    staged: Vec<String>,
+}
+
+/// One partition's part of a round trip.
+struct Call {
+    /// One for each pending operation.
+    steps: Vec<Step>,
+    groups: Vec<Name>,
+    /// The script's place in the pipeline.
+    position: usize,
+}
+
+fn same_partition(left: &Writes, right: &Writes) -> bool {
+    left.run.partition == right.run.partition
+}
+
+impl Round {
+    async fn trip(&mut self, link: &Link, jobs: &mut [Writes]) -> Result<(), Fault> {
+        // Rules are resolved here, as late as can be, so that a wait in the queue cannot carry a write past its deadline.
+        self.moment.now = self.store.clock.now();
+        let mut pipeline = Pipeline::with_capacity(jobs.len());
+        for stage in self.staged.drain(..) {
+            pipeline.add_command(cmd("UNLINK").arg(stage).take());
+        }
+        let calls: Vec<_> = jobs.chunk_by(same_partition).map(|jobs| self.encode(jobs, &mut pipeline)).collect();
+        let mut replies = link.round_trip(&pipeline, jobs.iter().map(Job::weight).sum()).await?;
+        for (jobs, call) in jobs.chunk_by_mut(same_partition).zip(calls) {
+            let reply = std::mem::replace(&mut replies[call.position], Value::Nil);
+            self.settle(jobs, call, reply);
+        }
+        Ok(())
+    }
+
+    fn encode(&self, jobs: &[Writes], pipeline: &mut Pipeline) -> Call {
+        let names = self.store.keys.of(jobs[0].run.partition);
+        let rules = self.store.0.cutoffs.lock();
+        let pending =
+            || jobs.iter().flat_map(|job| job.run.pending().iter().map(|operation| (operation, &job.run.room)));
+        let steps: Vec<_> = pending().map(|(operation, _)| prepare(operation, names, self.moment, &rules)).collect();
+        let sent = || pending().zip(&steps).filter_map(|(pending, step)| Some((pending, step.as_ref().ok()?)));
+        let mut groups: Vec<_> = pending().flat_map(|(operation, _)| operation.action.groups()).collect();
+        groups.sort_unstable();
+        groups.dedup();
+
+        let (mut keys, mut bytes) = (names.indexes().len(), 512);
+        for ((operation, _), prepared) in sent() {
+            keys += 1 + usize::from(prepared.second_key.is_some());
+            bytes += 192
+                + operation.key.len()
+                + if prepared.second_key.is_none() { operation.action.body_bytes() } else { 0 };
+        }
+        let script = if self.moment.redis_full { &WRITE_WHEN_FULL } else { &WRITE };
+        let mut call = script.call(self.with_source, keys, bytes);
+        call.arg(&names.indexes());
+        for ((operation, _), prepared) in sent() {
+            call.arg(Joined(names.entry_prefix.as_bytes(), operation.key.as_bytes())).arg(&prepared.second_key);
+        }
+        call.arg(self.moment.now).arg(groups.len());
+        for &group in &groups {
+            call.arg(&**group).arg(rules.text(group));
+        }
+        let mut header = Vec::with_capacity(128);
+        for ((operation, room), prepared) in sent() {
+            if let Some(stage) = prepared.encode(&operation.action, self.moment, room, &mut header, &mut call) {
+                pipeline.add_command(stage);
+            }
+        }
+        pipeline.add_command(call);
+        Call { groups: groups.into_iter().cloned().collect(), position: pipeline.len() - 1, steps }
+    }
+
+    fn settle(&mut self, jobs: &mut [Writes], call: Call, reply: Value) {
+        let mut steps = call.steps.into_iter();
+        match reply {
+            Value::BulkString(answer) => self.take_outcomes(jobs, &mut steps, answer.into()),
+            Value::ServerError(error) => match Refusal::from(&error) {
+                Refusal::NoScript => self.with_source = true,
+                Refusal::Final(StoreError::Full) => self.moment.redis_full = true,
+                Refusal::Final(error) => jobs.iter_mut().for_each(|job| job.run.fail(&error)),
+                Refusal::Misrouted(why) => jobs.iter_mut().for_each(|job| job.run.misrouted = Some(why.clone())),
+            },
+            rules => self.store.0.cutoffs.lock().correct(call.groups, Vec::from_redis_value(rules).unwrap_or_default()),
+        }
+        self.staged.extend(steps.filter_map(|step| step.ok()?.into_stage()));
+    }
+
+    fn take_outcomes(&mut self, jobs: &mut [Writes], steps: &mut std::vec::IntoIter<Step>, mut answer: Bytes) {
+        for Writes { run, .. } in jobs {
+            while let Some(operation) = run.pending().first() {
+                if answer.is_empty() && steps.as_slice().first().is_some_and(Result::is_ok) {
+                    return;
+                }
+                let outcome = match steps.next().expect("each pending operation has a step") {
+                    Err(settled) => *settled,
+                    Ok(prepared) => match prepared.decode(&operation.action, self.moment.now, &run.room, &mut answer) {
+                        Ok(outcome) => Ok(outcome),
+                        Err(Unsettled::Failed(error)) => Err(error),
+                        Err(Unsettled::PeriodClosed(closed)) => {
+                            self.moment.closed = self.moment.closed.max(closed);
+                            return;
+                        }
+                    },
+                };
+                run.outcomes.push(outcome);
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Metrics for Prometheus, and the set-up of logs. Neither ever holds a key's name.
+
+use std::{io::IsTerminal, sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use tracing_subscriber::EnvFilter;
+
+use crate::domain::sweep::State;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels, Counter>,
+    latency: Family<Labels, Histogram, fn() -> Histogram>,
+    round_trips: Counter,
+    round_trip_jobs: Counter,
+    sweeps: Family<Labels, Counter>,
+    webhook_backlog: Family<Labels, Gauge>,
+    pub hits: Counter,
+    pub misses: Counter,
+    pub pool_open: Gauge,
+    pub pool_busy: Gauge,
+    pub lane_queue: Gauge,
+    pub event_lag: Gauge<f64, AtomicU64>,
+    pub sweep_keys: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("curfew");
+        macro_rules! registered {
+            ($name:literal, $help:literal, $metric:expr) => {{
+                let metric = $metric;
+                registry.register($name, $help, metric.clone());
+                metric
+            }};
+        }
+        let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_125, 2.0, 16));
+        Self {
+            requests: registered!("http_requests", "Requests answered", Family::default()),
+            latency: registered!(
+                "http_request_duration_seconds",
+                "Time to answer",
+                Family::new_with_constructor(buckets)
+            ),
+            hits: registered!("cache_hits", "Reads that found their entry", Counter::default()),
+            misses: registered!("cache_misses", "Reads that did not", Counter::default()),
+            pool_open: registered!("pool_connections", "Open connections to Redis", Gauge::default()),
+            pool_busy: registered!("pool_connections_busy", "Connections in a round trip", Gauge::default()),
+            lane_queue: registered!("lane_queue", "Jobs waiting for a lane", Gauge::default()),
+            round_trips: registered!("lane_round_trips", "Round trips to Redis", Counter::default()),
+            round_trip_jobs: registered!("lane_jobs", "Jobs that shared those round trips", Counter::default()),
+            event_lag: registered!(
+                "event_lag_seconds",
+                "Age of the oldest deadline not yet recorded",
+                Gauge::default()
+            ),
+            webhook_backlog: registered!("webhook_backlog", "Events that a webhook has yet to pass", Family::default()),
+            sweeps: registered!("sweeps", "Sweeps that ended on this replica", Family::default()),
+            sweep_keys: registered!(
+                "sweep_keys_changed",
+                "Keys that this replica's sweeps changed",
+                Counter::default()
+            ),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string takes any text");
+        text
+    }
+
+    pub fn round_trip(&self, jobs: usize) {
+        self.round_trips.inc();
+        self.round_trip_jobs.inc_by(jobs as u64);
+    }
+
+    pub fn sweep_finished(&self, state: State) {
+        self.sweeps.get_or_create(&vec![("state", format!("{state:?}").to_lowercase())]).inc();
+    }
+
+    pub fn set_webhook_backlog(&self, name: &str, backlog: u64) {
+        self.webhook_backlog.get_or_create(&vec![("webhook", name.to_owned())]).set(backlog.cast_signed());
+    }
+
+    pub fn route(&self, method: &str, route: &str) -> RouteMetrics {
+        let labels = vec![("method", method.to_owned()), ("route", route.to_owned())];
+        RouteMetrics {
+            requests: self.requests.clone(),
+            latency: self.latency.clone(),
+            labels,
+            seen: Default::default(),
+        }
+    }
+}
+
+/// One route's metrics on one thread. It keeps what it has looked up, so a request hashes no labels.
+pub struct RouteMetrics {
+    requests: Family<Labels, Counter>,
+    latency: Family<Labels, Histogram, fn() -> Histogram>,
+    labels: Labels,
+    seen: parking_lot::Mutex<Vec<(u16, Counter, Histogram)>>,
+}
+
+impl RouteMetrics {
+    pub fn answered(&self, status: u16, took: Duration) {
+        let mut seen = self.seen.lock();
+        let place = seen.iter().position(|&(known, ..)| known == status).unwrap_or_else(|| {
+            let with_status = [&self.labels[..], &[("status", status.to_string())]].concat();
+            seen.push((
+                status,
+                self.requests.get_or_create_owned(&with_status),
+                self.latency.get_or_create_owned(&self.labels),
+            ));
+            seen.len() - 1
+        });
+        let (_, requests, latency) = &seen[place];
+        requests.inc();
+        latency.observe(took.as_secs_f64());
+    }
+}
