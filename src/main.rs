@@ -1,3 +1,42 @@
-fn main() {
-    println!("Hello, world!");
+//! The `curfew` command.
+
+use std::{io::Write, process::ExitCode};
+
+use clap::Parser;
+use curfew::{Clock, Command, Config, Flags, Server};
+use tokio::signal::unix::{SignalKind, signal};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let flags = Flags::parse();
+    let outcome = match flags.command {
+        Some(Command::Openapi) => std::io::stdout().write_all(curfew::openapi_json().as_bytes()).map_err(Into::into),
+        Some(Command::Healthcheck) => curfew::check_health(flags.listen).await,
+        None => serve(flags).await,
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn serve(flags: Flags) -> anyhow::Result<()> {
+    curfew::start_logging(flags.log_format);
+    let server = Server::start(Config::from_flags(flags)?, Clock::system())?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let address = server.address();
+    tracing::info!(%address, "listening; try http://{address}/docs");
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    server.stop();
+    Ok(())
 }

@@ -1,0 +1,163 @@
+//! Reads a query string or a JSON object by one strict grammar: a typo must never turn into a default.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+use serde_json::value::RawValue;
+
+use super::{
+    param::{self, Kind, Param, Params},
+    problem::{Code, Problem, Result},
+    raw_json::{self, MAX_FIELDS, MAX_ITEMS, Object, Text, string},
+};
+use crate::domain::{Parsed, one_of, quoted};
+
+enum Raw<'a> {
+    Text(String),
+    Json(&'a RawValue),
+}
+
+#[derive(Default)]
+pub struct Fields<'a>(Vec<(&'static Param, Raw<'a>)>);
+
+fn decode(text: &str) -> Option<Cow<'_, str>> {
+    if text.contains('+') {
+        return percent_decode_str(&text.replace('+', " ")).decode_utf8().ok().map(|text| text.into_owned().into());
+    }
+    percent_decode_str(text).decode_utf8().ok()
+}
+
+impl<'a> Fields<'a> {
+    pub fn from_query(query: &str, params: Params) -> Result<Self> {
+        let mut fields = Self::default();
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            let param = find(&decode(name).unwrap_or(name.into()), params)?;
+            match decode(value).ok_or_else(|| Problem::invalid(param.name, "it is not UTF-8 once percent-decoded"))? {
+                text if text.is_empty() && matches!(param.kind, Kind::Filter) => {}
+                text if text.is_empty() => return Err(Problem::invalid(param.name, "it is empty; send a value")),
+                text => fields.add(param, Raw::Text(text.into_owned()))?,
+            }
+        }
+        fields.complete(params)
+    }
+
+    pub fn from_json(json: &'a [u8], params: Params) -> Result<Self> {
+        Self::from_object(Object::parse(json)?, params)
+    }
+
+    /// `null` counts as left out, which is how many JSON writers leave a field out.
+    pub fn from_object(object: Object<'a>, params: Params) -> Result<Self> {
+        let mut fields = Self(Vec::with_capacity(object.0.len()));
+        for (Text(name), value) in object.0 {
+            let param = find(&name, params)?;
+            if value.get() != "null" || matches!(param.kind, Kind::Json) {
+                fields.add(param, Raw::Json(value))?;
+            }
+        }
+        fields.complete(params)
+    }
+
+    fn add(&mut self, param: &'static Param, value: Raw<'a>) -> Result<()> {
+        let may_repeat = matches!((param.kind, &value), (Kind::List, Raw::Text(_))) && self.0.len() < MAX_FIELDS;
+        if self.has(param.name) && !may_repeat {
+            return Err(Problem::invalid(param.name, "it is repeated; send it once"));
+        }
+        self.0.push((param, value));
+        Ok(())
+    }
+
+    fn complete(self, params: Params) -> Result<Self> {
+        match param::each(params).find(|param| param.required && !self.has(param.name)) {
+            Some(missing) => Err(Problem::invalid(missing.name, format!("it is required. {}", missing.about))),
+            None => Ok(self),
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<&(&'static Param, Raw<'a>)> {
+        self.0.iter().find(|(param, _)| param.name == name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<Cow<'_, str>>> {
+        let Some((param, value)) = self.get(name) else { return Ok(None) };
+        let json = match value {
+            Raw::Text(text) => return Ok(Some(text.into())),
+            Raw::Json(json) => json,
+        };
+        let scalar = matches!(param.kind, Kind::Time | Kind::Integer(..) | Kind::Boolean)
+            && !json.get().starts_with(['"', '[', '{']);
+        let text = if scalar { Some(json.get().into()) } else { string(json) };
+        text.map(Some).ok_or_else(|| Problem::invalid(name, format!("{} is not a valid string", quoted(json.get()))))
+    }
+
+    pub fn parsed<T>(&self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {
+        self.text(name)?.map(|text| parse(&text).map_err(|why| Problem::invalid(name, why))).transpose()
+    }
+
+    /// For a field that its `Param` requires.
+    pub fn required<T>(&self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
+        self.parsed(name, parse)?.ok_or_else(|| Problem::invalid(name, "it is required"))
+    }
+
+    pub fn boolean(&self, name: &str) -> Result<bool> {
+        Ok(self.parsed(name, |text| one_of(text, &[("true", true), ("false", false), ("1", true), ("0", false)]))?
+            == Some(true))
+    }
+
+    /// Within the range that its `Param` gives. `5.0` is how some languages print 5.
+    pub fn integer(&self, name: &str) -> Result<Option<i64>> {
+        let Some((Param { kind: Kind::Integer(least, most), .. }, _)) = self.get(name) else { return Ok(None) };
+        self.parsed(name, |text| {
+            let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+            let number = whole
+                .parse()
+                .ok()
+                .filter(|number| (least..=most).contains(&number) && matches!(fraction, "" | "0" | "00"));
+            number.ok_or_else(|| format!("{} is not a whole number from {least} to {most}", quoted(text)))
+        })
+    }
+
+    pub fn list(&self, name: &str) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        for (_, value) in self.0.iter().filter(|(param, _)| param.name == name) {
+            match value {
+                Raw::Text(text) => all.push(text.clone()),
+                Raw::Json(_) => {
+                    let strings: Option<_> =
+                        self.items(name)?.into_iter().map(|item| string(item).map(Cow::into_owned)).collect();
+                    all = strings.ok_or_else(|| Problem::invalid(name, "send an array of strings"))?;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// The items of a JSON array, not yet read.
+    pub fn items(&self, name: &str) -> Result<Vec<&'a RawValue>> {
+        match raw_json::items(self.json(name).unwrap_or_default())
+            .ok_or_else(|| Problem::invalid(name, "send an array"))?
+        {
+            items if items.len() <= MAX_ITEMS => Ok(items),
+            _ => Err(Code::TooLarge
+                .because(format!("there are over 10,000 {name}; send them in several calls"))
+                .about(name)),
+        }
+    }
+
+    pub fn json(&self, name: &str) -> Option<&'a str> {
+        self.get(name).and_then(|(_, value)| if let Raw::Json(json) = value { Some(json.get()) } else { None })
+    }
+}
+
+fn find(name: &str, params: Params) -> Result<&'static Param> {
+    param::each(params).find(|param| param.name == name).ok_or_else(|| {
+        let known: Vec<_> = param::each(params).map(|param| param.name).collect();
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let detail = format!("{} is not known here; this call takes {known}", quoted(name));
+        Code::InvalidRequest.because(detail).about(&name[..name.floor_char_boundary(128)])
+    })
+}

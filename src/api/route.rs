@@ -1,0 +1,153 @@
+//! Builds the router, and does what every request needs: admission, the query, a request id, metrics and the log.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use axum::{
+    Router,
+    extract::Request,
+    http::{HeaderName, HeaderValue, header},
+    response::Response,
+    routing::{MethodFilter, MethodRouter, any},
+};
+
+use super::{
+    App,
+    call::Call,
+    caller::Caller,
+    endpoint::Endpoint,
+    fields::Fields,
+    param::Params,
+    problem::{Code, Problem, Result},
+    upload::Upload,
+};
+use crate::{
+    domain::{access::Role, entry::Etag},
+    telemetry::RouteMetrics,
+};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const MAX_REQUEST_ID_BYTES: usize = 128;
+
+pub struct Route {
+    app: Arc<App>,
+    /// The method and the path's template. It names no key.
+    label: String,
+    role: Option<Role>,
+    /// `None` ignores the query, as pages do.
+    query: Option<Params>,
+    around: (usize, usize),
+    metrics: RouteMetrics,
+    /// The second of the last failure logged, since an outage fails every request alike.
+    warned_at: AtomicI64,
+}
+
+pub fn router(app: &Arc<App>, endpoints: Vec<Endpoint>) -> Router {
+    let mut paths = BTreeMap::<_, MethodRouter>::new();
+    for endpoint in endpoints {
+        let route = Route::new(
+            app,
+            endpoint.method.as_str(),
+            endpoint.path,
+            endpoint.role,
+            endpoint.role.map(|_| endpoint.query),
+        );
+        let filter = MethodFilter::try_from(endpoint.method).expect("only standard methods are used");
+        let methods = paths.remove(endpoint.path).unwrap_or_default();
+        paths.insert(endpoint.path, (endpoint.mount)(methods, filter, route));
+    }
+    let refuse = |problem: fn() -> Problem| {
+        let route = Route::new(app, "any", "unmatched", None, None);
+        move |request: Request| route.answer(request, move |_| std::future::ready(Err(problem())))
+    };
+    let mut router = Router::new();
+    for (path, methods) in paths {
+        let methods =
+            methods.fallback(refuse(|| Code::MethodNotAllowed.because("use a method that the Allow header lists")));
+        router = match path.strip_suffix("{key}") {
+            // A key may hold slashes, and a wildcard does not match an empty one.
+            Some(before) => router
+                .route(&format!("{before}{{*key}}"), methods)
+                .route(before, any(refuse(|| Problem::invalid("key", "it is empty; send 1 to 1,024 bytes of UTF-8")))),
+            None => router.route(path, methods),
+        };
+    }
+    // Without this, axum would turn each handler into a service anew for every request.
+    router.fallback(refuse(|| Code::NoSuchRoute.because("no call has this path; /docs lists them all"))).with_state(())
+}
+
+impl Route {
+    fn new(app: &Arc<App>, method: &str, path: &str, role: Option<Role>, query: Option<Params>) -> Arc<Self> {
+        let around = path.find('{').zip(path.find('}')).map_or((0, 0), |(open, close)| (open, path.len() - close - 1));
+        let (label, metrics) = (format!("{method} {path}"), app.store.metrics.route(method, path));
+        Arc::new(Self { app: app.clone(), label, role, query, around, metrics, warned_at: 0.into() })
+    }
+
+    pub async fn answer<F>(self: Arc<Self>, request: Request, handler: impl FnOnce(Call) -> F) -> Response
+    where
+        F: Future<Output = Result<Response>>,
+    {
+        let started = Instant::now();
+        let id = request_id(&request);
+        let outcome = match self.admit(request) {
+            Ok(call) => handler(call).await,
+            Err(problem) => Err(problem),
+        };
+        let mut response = outcome.unwrap_or_else(|problem| self.refusal(problem, &id));
+        let (status, took) = (response.status().as_u16(), started.elapsed());
+        self.metrics.answered(status, took);
+        tracing::debug!(
+            request_id = id.to_str().ok(),
+            route = self.label,
+            status,
+            micros = took.as_micros() as u64,
+            "answered"
+        );
+        response.headers_mut().insert(REQUEST_ID, id);
+        if self.app.stopping.is_cancelled() {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+
+    fn admit(&self, request: Request) -> Result<Call> {
+        let (head, body) = request.into_parts();
+        let upload = Upload::new(body, head.headers.contains_key(header::EXPECT));
+        let caller = Caller::admit(&self.app, &head.headers, self.role)?;
+        let query = self.query.map(|params| Fields::from_query(head.uri.query().unwrap_or_default(), params));
+        let query = query.transpose()?.unwrap_or_default();
+        Ok(Call { caller, query, headers: head.headers, upload, uri: head.uri, around: self.around })
+    }
+
+    fn refusal(&self, problem: Problem, id: &HeaderValue) -> Response {
+        let document = problem.document();
+        if document.status >= 500 {
+            let second = self.app.store.clock.now() / 1000;
+            if self.warned_at.swap(second, Relaxed) != second {
+                tracing::warn!(
+                    request_id = id.to_str().ok(),
+                    route = self.label,
+                    status = document.status,
+                    "{}",
+                    document.detail
+                );
+            }
+        }
+        problem.into_response()
+    }
+}
+
+/// The caller's own, if it is plain enough to go into a log.
+fn request_id(request: &Request) -> HeaderValue {
+    let plain = |id: &&HeaderValue| {
+        (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
+    };
+    let random = || HeaderValue::from_bytes(&Etag::random().quoted()[1..17]).expect("hex digits are ASCII");
+    request.headers().get(REQUEST_ID).filter(plain).cloned().unwrap_or_else(random)
+}

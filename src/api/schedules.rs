@@ -1,0 +1,129 @@
+//! `/v1/admin/schedules`: sweeps that start on a cron pattern.
+
+use axum::{http::Method, response::Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{
+    call::{Call, SMALL_BODY_BYTES},
+    endpoint::{Endpoint, Takes},
+    fields::Fields,
+    groups::NAME,
+    param::{Kind, Param, Shape},
+    problem::{Code, Result},
+    respond,
+    rule::{self, CRON, TZ},
+    sweeps::plan::{self, PlanJson, SWEEP},
+};
+use crate::domain::{
+    access::Role,
+    calendar::Calendar,
+    rule::Rule,
+    sweep::Schedule,
+    zone::{Shown, Zone},
+};
+
+/// Every replica reads them all, four times a second.
+const MAX_SCHEDULES: usize = 200;
+
+static SCHEDULE: Shape = Shape {
+    name: "ScheduleRequest",
+    fields: &[&[
+        CRON.required(),
+        TZ,
+        Param::new("sweep", Kind::Object(&SWEEP), "The sweep to start each time.").required(),
+    ]],
+};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Schedule)]
+struct ScheduleJson {
+    name: String,
+    cron: String,
+    tz: String,
+    sweep: PlanJson,
+    #[schema(value_type = String, format = DateTime)]
+    next_run: Shown,
+    /// The id of the sweep that it last started.
+    #[schema(required)]
+    last_sweep: Option<String>,
+}
+
+impl ScheduleJson {
+    fn new(name: &str, Schedule { cron, tz, plan, next_run, last_sweep }: Schedule) -> Self {
+        let next_run = Zone::from_stored(&tz).unwrap_or(Zone::UTC).show(next_run);
+        Self {
+            name: name.to_owned(),
+            cron,
+            tz,
+            sweep: plan.into(),
+            next_run,
+            last_sweep: last_sweep.map(|id| id.to_string()),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Schedules {
+    schedules: Vec<ScheduleJson>,
+}
+
+pub fn endpoints() -> Vec<Endpoint> {
+    const PATH: &str = "/v1/admin/schedules/{name}";
+    let about = "Schedule a sweep. Each occurrence runs once, however many replicas there are; those missed during an \
+                 outage run once in all.";
+    let of_one_schedule = [
+        Endpoint::new(Method::PUT, PATH, Role::Admin, put)
+            .named("admin", "putSchedule", about)
+            .takes(Takes::Json(
+                &SCHEDULE,
+                r#"{"cron": "30 3 * * *", "tz": "Asia/Shanghai", "sweep": {"select": "expired"}}"#,
+            ))
+            .ok::<ScheduleJson>("The schedule.")
+            .fails(&[Code::EvictionUnsafe, Code::DeadlinePassed, Code::LimitReached]),
+        Endpoint::new(Method::GET, PATH, Role::Admin, get)
+            .named("admin", "getSchedule", "See a schedule.")
+            .ok::<ScheduleJson>("The schedule.")
+            .fails(&[Code::NotFound]),
+        Endpoint::new(Method::DELETE, PATH, Role::Admin, delete)
+            .named("admin", "deleteSchedule", "Delete a schedule. A sweep that it has started goes on.")
+            .no_content("It is gone, whether or not it was there."),
+    ];
+    let all = Endpoint::new(Method::GET, "/v1/admin/schedules", Role::Admin, list)
+        .named("admin", "listSchedules", "List the schedules.")
+        .ok::<Schedules>("By name.");
+    of_one_schedule.into_iter().map(|endpoint| endpoint.path(NAME.example("nightly"))).chain([all]).collect()
+}
+
+async fn put(mut call: Call) -> Result<Response> {
+    let (name, body) = (call.name()?, call.body(SMALL_BODY_BYTES).await?);
+    let fields = Fields::from_json(&body, SCHEDULE.fields)?;
+    let (zone, now) = (rule::zone(&call.caller, &fields)?, call.caller.now());
+    let (cron, calendar) = fields.required("cron", |text| Ok((text.trim().to_owned(), Calendar::get(text, &zone)?)))?;
+    let next_run = Rule::Repeating(calendar).deadline(now, now)?.0;
+    let plan = plan::parse(&call.caller, fields.json("sweep").unwrap_or_default().as_bytes())?;
+    call.caller.require_safe_eviction("schedules")?;
+    if call.store().schedules().await?.iter().filter(|(other, _)| **other != *name).count() >= MAX_SCHEDULES {
+        return Err(Code::LimitReached.because(format!("there are {MAX_SCHEDULES} schedules; delete one first")));
+    }
+    let schedule = Schedule { cron, tz: zone.name().into(), plan, next_run, last_sweep: None };
+    Ok(respond::json(&ScheduleJson::new(&name, call.store().put_schedule(&name, &schedule).await?)))
+}
+
+async fn get(call: Call) -> Result<Response> {
+    let name = call.name()?;
+    let schedule =
+        call.store().schedule(&name).await?.ok_or_else(|| Code::NotFound.because("no schedule has this name"))?;
+    Ok(respond::json(&ScheduleJson::new(&name, schedule)))
+}
+
+async fn list(call: Call) -> Result<Response> {
+    let schedules =
+        call.store().schedules().await?.into_iter().map(|(name, schedule)| ScheduleJson::new(&name, schedule));
+    Ok(respond::json(&Schedules { schedules: schedules.collect() }))
+}
+
+async fn delete(call: Call) -> Result<Response> {
+    call.store().delete_schedule(&call.name()?).await?;
+    Ok(respond::no_content())
+}

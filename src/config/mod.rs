@@ -1,0 +1,172 @@
+//! Settings: the flags and the config file, checked against each other.
+
+mod file;
+mod flags;
+
+use std::{ffi::OsString, net::SocketAddr, num::NonZeroUsize};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Parser;
+use redis::{ConnectionInfo, IntoConnectionInfo, ProtocolVersion};
+
+pub use self::flags::{Command, Flags};
+use crate::{
+    domain::{
+        Millis,
+        access::{Grant, Policy, Token},
+        event::Webhook,
+        rule::DefaultRule,
+        zone::Zone,
+    },
+    store::{Connector, Keyspace, embedded},
+};
+
+/// Half of the largest string that Redis takes.
+const MAX_VALUE_SIZE_LIMIT: u64 = 256 << 20;
+
+pub struct Config {
+    pub(crate) listen: SocketAddr,
+    pub(crate) threads: usize,
+    pub(crate) redis: Redis,
+    pub(crate) pool_size: usize,
+    pub(crate) keys: Keyspace,
+    pub(crate) settings: Settings,
+}
+
+pub(crate) enum Redis {
+    Embedded(embedded::Settings),
+    External { seeds: Vec<ConnectionInfo>, sentinel_master: Option<String> },
+}
+
+/// What requests and background work consult.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub zone: Zone,
+    pub default_rule: DefaultRule,
+    pub max_value_size: usize,
+    pub policy: Policy,
+    pub allow_foreign_keys: bool,
+    pub event_retention: Millis,
+    pub webhooks: Vec<Webhook>,
+}
+
+impl Config {
+    /// Reads flags, given without the program's name.
+    pub fn from_args<T: Into<OsString>>(arguments: impl IntoIterator<Item = T>) -> Result<Self> {
+        Self::from_flags(Flags::try_parse_from(
+            [OsString::from("curfew")].into_iter().chain(arguments.into_iter().map(Into::into)),
+        )?)
+    }
+
+    pub fn from_flags(mut flags: Flags) -> Result<Self> {
+        flags.redis_url = flags.redis_url.or_else(|| variable("REDIS_URL"));
+        let (mut tokens, webhooks) = flags.config.as_deref().map(file::read).transpose()?.unwrap_or_default();
+        if let Some(secret) = &flags.token {
+            ensure!(
+                !tokens.iter().any(|token| token.is(secret.trim().as_bytes())),
+                "--token is also in the config file"
+            );
+            tokens.push(Token::new("--token", secret, Grant::EVERYTHING).map_err(|why| anyhow!("--token: {why}"))?);
+        }
+        require_explicit_choices(&flags, !tokens.is_empty())?;
+        let policy = match (tokens.is_empty(), flags.no_auth) {
+            (false, true) => bail!("--no-auth contradicts --token and the config file's tokens; give one or the other"),
+            (false, false) => Policy::Tokens(tokens),
+            (true, true) => Policy::Anyone,
+            (true, false) => Policy::Local,
+        };
+        ensure!(
+            (1..=MAX_VALUE_SIZE_LIMIT).contains(&flags.max_value_size),
+            "--max-value-size must be from 1 B to 256MiB"
+        );
+        let zone = flags.timezone.clone().map_or_else(Zone::system, Ok);
+        let settings = Settings {
+            zone: zone.map_err(|why| anyhow!("cannot tell the system's time zone ({why}); pass --timezone"))?,
+            default_rule: flags.default_expires,
+            max_value_size: flags.max_value_size as usize,
+            policy,
+            allow_foreign_keys: flags.allow_foreign_keys,
+            event_retention: flags.event_retention,
+            webhooks,
+        };
+        Ok(Self {
+            listen: flags.listen,
+            threads: flags.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            pool_size: flags.pool_size.get(),
+            keys: Keyspace::new(&flags.namespace).map_err(|why| anyhow!("--namespace: {why}"))?,
+            redis: if let Some(urls) = &flags.redis_url { external(&flags, urls)? } else { embedded(flags)? },
+            settings,
+        })
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Off loopback a guess would be a fault: an open cache, one private Redis a pod, or a container's UTC midnight.
+fn require_explicit_choices(flags: &Flags, has_tokens: bool) -> Result<()> {
+    let choices = [
+        (has_tokens || flags.no_auth, "who may call: --token, [[tokens]] in --config, or --no-auth"),
+        (flags.redis_url.is_some() || flags.embedded, "which Redis: --redis-url or --embedded"),
+        (flags.timezone.is_some() || variable("TZ").is_some(), "whose midnight: --timezone or TZ"),
+    ];
+    let missing: Vec<_> = choices.iter().filter(|(made, _)| !made).map(|&(_, choice)| choice).collect();
+    ensure!(
+        missing.is_empty() || flags.listen.ip().to_canonical().is_loopback(),
+        "{} can be reached from other machines, so say\n  - {}",
+        flags.listen,
+        missing.join("\n  - ")
+    );
+    Ok(())
+}
+
+fn external(flags: &Flags, urls: &str) -> Result<Redis> {
+    let for_embedded = [
+        (flags.embedded, "--embedded"),
+        (flags.data_dir.is_some(), "--data-dir"),
+        (flags.max_memory.is_some(), "--max-memory"),
+        (flags.eviction_policy.is_some(), "--eviction-policy"),
+    ];
+    if let Some((_, flag)) = for_embedded.iter().find(|(given, _)| *given) {
+        bail!("{flag} is for the embedded Redis, and contradicts --redis-url (or REDIS_URL); leave one out");
+    }
+    let read_ca = |path| std::fs::read(path).with_context(|| format!("cannot read --redis-ca-file {path:?}"));
+    let ca_pem = flags.redis_ca_file.as_ref().map(read_ca).transpose()?;
+    let seeds = split_urls(urls).into_iter().enumerate().map(|(index, url)| {
+        // The URL may hold a password, so the error gives only its place in the list.
+        let server = url.trim().into_connection_info().map_err(|_| {
+            anyhow!(
+                "URL {} of --redis-url is not valid; give redis://[user:password@]host[:port][/db], rediss://… or \
+                 unix:///path, with special characters of the password percent-encoded",
+                index + 1
+            )
+        })?;
+        let resp2 = server.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
+        Connector::prepare(server.set_redis_settings(resp2), ca_pem.as_deref())
+    });
+    Ok(Redis::External { seeds: seeds.collect::<Result<_>>()?, sentinel_master: flags.sentinel_master.clone() })
+}
+
+/// A comma starts a new URL only where a scheme follows, since a password may hold one too.
+fn split_urls(list: &str) -> Vec<String> {
+    let mut urls: Vec<String> = Vec::new();
+    for piece in list.trim().trim_end_matches(',').split(',') {
+        match urls.last_mut() {
+            Some(url) if !piece.contains("://") => *url = format!("{url},{piece}"),
+            _ => urls.push(piece.to_owned()),
+        }
+    }
+    urls
+}
+
+fn embedded(flags: Flags) -> Result<Redis> {
+    ensure!(flags.sentinel_master.is_none(), "--sentinel-master needs the Sentinels' URLs in --redis-url");
+    ensure!(flags.redis_ca_file.is_none(), "--redis-ca-file needs a rediss:// URL in --redis-url");
+    let data_dir = flags.data_dir.or_else(|| Some(dirs::data_dir()?.join("curfew")));
+    Ok(Redis::Embedded(embedded::Settings {
+        data_dir: data_dir.context("this user has no data folder; pass --data-dir")?,
+        max_memory: flags.max_memory.unwrap_or(1 << 30),
+        eviction_policy: flags.eviction_policy.map_or_else(|| "volatile-lru".into(), |policy| policy.trim().into()),
+    }))
+}

@@ -1,0 +1,159 @@
+//! Starts and stops a replica: one thread that accepts connections and does background work, and those that serve.
+
+mod probe;
+mod serving;
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, mpsc},
+    thread::JoinHandle,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+pub use self::probe::check_health;
+use self::serving::Serving;
+use crate::{
+    clock::Clock,
+    config::{Config, Redis},
+    domain::zone,
+    store::{Connector, Shared, Store, Topology, budget::Budget, embedded::Embedded},
+    telemetry::Metrics,
+    workers,
+};
+
+/// After SIGTERM the port stays open this long, with `/readyz` failing, so that callers can move away.
+const NOTICE: Duration = Duration::from_secs(1);
+/// Leaves the embedded Redis time to stop within the 25 s that a whole shutdown may take.
+const FINISH_WITHIN: Duration = Duration::from_secs(20);
+const BACKLOG: u32 = 4096;
+
+/// A running replica. Dropping it ends it at once, as a kill would.
+pub struct Server {
+    address: SocketAddr,
+    stopping: CancellationToken,
+    killed: CancellationToken,
+    control: Option<JoinHandle<()>>,
+}
+
+impl Server {
+    /// Returns once the replica is serving.
+    pub fn start(config: Config, clock: Clock) -> Result<Self> {
+        let (stopping, killed) = (CancellationToken::new(), CancellationToken::new());
+        let (report, started) = mpsc::channel();
+        let signals = (stopping.clone(), killed.clone());
+        let control = spawn_runtime("curfew-control".into(), async move {
+            match Replica::start(config, clock, &signals.0).await {
+                Ok((replica, address)) => {
+                    let _ = report.send(Ok(address));
+                    replica.run(signals.0, signals.1).await;
+                }
+                Err(error) => _ = report.send(Err(error)),
+            }
+        })?;
+        let address = started.recv().context("the server's thread ended early")??;
+        Ok(Self { address, stopping, killed, control: Some(control) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Fails `/readyz`, ends long polls and streams, and finishes the requests under way.
+    pub fn stop(mut self) {
+        self.stopping.cancel();
+        let _ = self.control.take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.killed.cancel();
+        let _ = self.control.take().map(JoinHandle::join);
+    }
+}
+
+/// Runs a future on a new thread with a runtime of its own.
+fn spawn_runtime(name: String, work: impl Future<Output = ()> + Send + 'static) -> Result<JoinHandle<()>> {
+    let thread = std::thread::Builder::new().name(name).spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the system has epoll");
+        runtime.block_on(work);
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+    });
+    thread.context("cannot start a thread")
+}
+
+struct Replica {
+    listener: TcpListener,
+    serving: Serving,
+    embedded: Option<Embedded>,
+}
+
+impl Replica {
+    async fn start(config: Config, clock: Clock, stopping: &CancellationToken) -> Result<(Self, SocketAddr)> {
+        let Config { listen: address, threads, redis, pool_size, keys, settings } = config;
+        let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
+        tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");
+        let (embedded, seeds, sentinel_master) = match redis {
+            Redis::External { seeds, sentinel_master } => (None, seeds, sentinel_master),
+            Redis::Embedded(settings) => {
+                let embedded = Embedded::start(settings).await?;
+                let seeds = vec![embedded.address()];
+                (Some(embedded), seeds, None)
+            }
+        };
+        let metrics = Arc::new(Metrics::default());
+        // This thread has lanes too, after those of the serving threads.
+        let topology =
+            Topology::new(Connector { seeds, sentinel_master, pool_size, threads: threads + 1 }, metrics.clone());
+        let shared = Shared::new(clock, keys, topology, Budget::new(settings.max_value_size), metrics);
+        let store = Store::new(shared.clone(), threads);
+        store.connect().await?;
+        workers::start(&store, &settings)?;
+        let serving = Serving::start(threads, &shared, &settings, stopping)?;
+        let address = listener.local_addr()?;
+        Ok((Self { listener, serving, embedded }, address))
+    }
+
+    async fn run(self, stopping: CancellationToken, killed: CancellationToken) {
+        let Self { listener, serving, mut embedded } = self;
+        let serve = async {
+            let notice = async {
+                stopping.cancelled().await;
+                tokio::time::sleep(NOTICE).await;
+            };
+            serving.accept(listener, notice).await;
+            let _ = tokio::time::timeout(FINISH_WITHIN, serving.finish()).await;
+        };
+        let supervise = async {
+            match &mut embedded {
+                Some(embedded) => embedded.supervise().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = serve => {}
+            () = supervise => {}
+            () = killed.cancelled() => {}
+        }
+        serving.end();
+        if let Some(embedded) = embedded {
+            embedded.stop().await;
+        }
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    // The usual soft limit of 1,024 files is far below the limit on connections.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(1 << 16)), maximum: most });
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

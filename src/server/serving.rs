@@ -1,0 +1,120 @@
+//! The threads that serve HTTP. A connection stays on one thread, which costs less CPU than sharing work would.
+
+use std::{sync::Arc, thread::JoinHandle, time::Duration};
+
+use anyhow::Result;
+use axum::Router;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{TaskTracker, task_tracker::TaskTrackerToken},
+};
+use tower_service::Service;
+
+use super::spawn_runtime;
+use crate::{
+    api,
+    config::Settings,
+    store::{Shared, Store},
+};
+
+/// Past this, new connections wait in the listener's backlog.
+const MAX_CONNECTIONS: usize = 20_000;
+/// For a request's head, and so for an idle connection. Longer than the 60 s after which most proxies let go.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// For a client that has stopped reading.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A connection accepted at the last moment gets this long to send its request.
+const LAST_REQUESTS: Duration = Duration::from_millis(200);
+
+struct Thread {
+    arrivals: mpsc::UnboundedSender<(std::net::TcpStream, TaskTrackerToken)>,
+    connections: TaskTracker,
+    handle: JoinHandle<()>,
+}
+
+pub struct Serving {
+    threads: Vec<Thread>,
+    closing: CancellationToken,
+}
+
+impl Serving {
+    pub fn start(
+        count: usize,
+        shared: &Arc<Shared>,
+        settings: &Settings,
+        stopping: &CancellationToken,
+    ) -> Result<Self> {
+        let closing = CancellationToken::new();
+        let start = |index| {
+            let router = api::router(Store::new(shared.clone(), index), settings.clone(), stopping.child_token());
+            let (arrivals, mut arrived) = mpsc::unbounded_channel();
+            let closing = closing.child_token();
+            let handle = spawn_runtime(format!("curfew-{index}"), async move {
+                while let Some((stream, counted)) = arrived.recv().await {
+                    tokio::spawn(serve(stream, router.clone(), closing.clone(), counted));
+                }
+            })?;
+            Ok(Thread { arrivals, connections: TaskTracker::new(), handle })
+        };
+        Ok(Self { threads: (0..count).map(start).collect::<Result<_>>()?, closing })
+    }
+
+    /// Hands each connection to the thread that has fewest, and closes the port at `until`.
+    pub async fn accept(&self, listener: TcpListener, until: impl Future<Output = ()>) {
+        let accept = async {
+            loop {
+                let open: usize = self.threads.iter().map(|thread| thread.connections.len()).sum();
+                let accepted = if open < MAX_CONNECTIONS { listener.accept().await.ok() } else { None };
+                let Some(Ok(stream)) = accepted.map(|(stream, _)| stream.into_std()) else {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    continue;
+                };
+                let thread =
+                    self.threads.iter().min_by_key(|thread| thread.connections.len()).expect("there is a thread");
+                let _ = thread.arrivals.send((stream, thread.connections.token()));
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = until => {}
+        }
+    }
+
+    /// Closes each connection once its request under way is answered.
+    pub async fn finish(&self) {
+        tokio::time::sleep(LAST_REQUESTS).await;
+        self.closing.cancel();
+        for thread in &self.threads {
+            thread.connections.close();
+            thread.connections.wait().await;
+        }
+    }
+
+    pub fn end(self) {
+        for Thread { arrivals, handle, .. } in self.threads {
+            drop(arrivals);
+            let _ = handle.join();
+        }
+    }
+}
+
+async fn serve(stream: std::net::TcpStream, router: Router, closing: CancellationToken, _counted: TaskTrackerToken) {
+    let Ok(stream) = TcpStream::from_std(stream) else { return };
+    let _ = stream.set_nodelay(true);
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
+    let service = service_fn(move |request| router.clone().call(request));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+    if closing.run_until_cancelled(&mut connection).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

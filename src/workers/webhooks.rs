@@ -1,0 +1,118 @@
+//! Delivers events to one webhook, signed as the Standard Webhooks specification says.
+
+use std::time::Duration;
+
+use aws_lc_rs::hmac;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use reqwest::{Client, header::CONTENT_TYPE, redirect};
+
+use crate::{
+    domain::{
+        event::{Event, EventId, Webhook},
+        json::EventJson,
+    },
+    store::{Claim, Delivery, Reading, Result, Store, StoreError},
+};
+
+const CLAIM_EVERY: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_EVENTS: usize = 500;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_delay(Duration::from_secs(30))
+    .without_max_times();
+
+#[derive(serde::Serialize)]
+struct Payload<'a> {
+    events: Vec<EventJson<'a>>,
+}
+
+pub struct Courier {
+    store: Store,
+    webhook: Webhook,
+    client: Client,
+}
+
+impl Courier {
+    pub fn new(store: Store, webhook: Webhook) -> anyhow::Result<Self> {
+        let agent = concat!("curfew/", env!("CARGO_PKG_VERSION"));
+        let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).user_agent(agent).build()?;
+        Ok(Self { store, webhook, client })
+    }
+
+    pub async fn run(self) {
+        loop {
+            if let Ok(Some(claim)) = self.store.claim_webhook(&self.webhook.name).await
+                && let Err(error) = self.deliver_while_held(claim).await
+            {
+                tracing::warn!(webhook = &*self.webhook.name, "deliveries pause: {error}");
+            }
+            tokio::time::sleep(CLAIM_EVERY).await;
+        }
+    }
+
+    async fn deliver_while_held(&self, mut claim: Claim<Delivery>) -> Result<()> {
+        loop {
+            let cursor = claim.data().cursor;
+            let reading = match claim.keep_during(self.next_events(cursor)).await? {
+                // Only a webhook that was out of the config file for a while can have been overtaken.
+                Err(StoreError::CursorExpired) => self.next_events(None).await?,
+                reading => reading?,
+            };
+            if !reading.events.is_empty() {
+                self.deliver(&mut claim, &reading.events).await?;
+            }
+            claim.data().cursor = Some(reading.cursor);
+            claim.save().await?;
+        }
+    }
+
+    /// Returns once the cursor has moved, if only past events that the webhook does not want.
+    async fn next_events(&self, cursor: Option<EventId>) -> Result<Reading> {
+        loop {
+            let reading = self.store.events(cursor, MAX_EVENTS, |key| key.starts_with(&self.webhook.prefix)).await?;
+            if Some(reading.cursor) != cursor {
+                return Ok(reading);
+            }
+            self.store.log_grows(reading.cursor).await;
+        }
+    }
+
+    async fn deliver(&self, claim: &mut Claim<Delivery>, events: &[Event]) -> Result<()> {
+        // The same for every attempt, so that the receiver can tell a repeat.
+        let id = format!("msg_{}_{}", events[0].id, events[events.len() - 1].id);
+        let payload = Payload { events: events.iter().map(EventJson::from).collect() };
+        let body = Bytes::from(serde_json::to_vec(&payload).expect("events are plain data"));
+        for pause in BACKOFF.build() {
+            let Err(why) = claim.keep_during(self.post(&id, body.clone())).await? else { break };
+            tracing::warn!(webhook = &*self.webhook.name, "delivery failed: {why}");
+            claim.data().last_error = Some(why);
+            claim.save().await?;
+            claim.keep_during(tokio::time::sleep(pause)).await?;
+        }
+        let delivery = claim.data();
+        (delivery.last_success, delivery.last_error) = (Some(self.store.clock.now()), None);
+        Ok(())
+    }
+
+    async fn post(&self, id: &str, body: Bytes) -> Result<(), String> {
+        let timestamp = self.store.clock.now() / 1000;
+        let mut signature = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.webhook.key));
+        signature.update(format!("{id}.{timestamp}.").as_bytes());
+        signature.update(&body);
+        let request = (self.client.post(self.webhook.url.clone()))
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature.sign())));
+        // The URL may hold a secret.
+        let sent =
+            request.body(body).send().await.map_err(|error| format!("{:#}", anyhow::Error::from(error.without_url())));
+        match sent?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(format!("the receiver answered {status}")),
+        }
+    }
+}
