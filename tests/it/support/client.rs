@@ -29,7 +29,6 @@ pub struct Request(reqwest::RequestBuilder);
 
 impl Client {
     pub fn new(address: SocketAddr) -> Self {
-        // Fails only when another test has installed it already.
         let http = reqwest::Client::builder()
             .no_proxy()
             .tls_certs_only([])
