@@ -49,13 +49,14 @@ pub struct Stored {
 pub fn endpoints() -> Vec<Endpoint> {
     const PATH: &str = "/v1/cache/{key}";
     let read = |endpoint: Endpoint, body| {
-        (endpoint.answers(200, "The entry.", body, ENTRY_HEADERS))
+        (endpoint.path(KEY).answers(200, "The entry.", body, ENTRY_HEADERS))
             .answers(304, "The entry has an ETag that If-None-Match names.", Gives::Nothing, ENTRY_HEADERS)
             .fails(&[Code::NotFound, Code::PreconditionFailed])
     };
     let endpoints = [
         Endpoint::new(Method::PUT, PATH, Role::Write, put)
             .named("entries", "putEntry", "Store a value. It replaces the whole entry. With no rule, it takes its groups' or else the server's default.")
+            .path(KEY)
             .query(PUT)
             .takes(Takes::AnyBytes)
             .answers(200, "Stored.", json::<Stored>(), &[ETAG])
@@ -66,10 +67,12 @@ pub fn endpoints() -> Vec<Endpoint> {
             .named("entries", "headEntry", "Read an entry's headers."),
         Endpoint::new(Method::DELETE, PATH, Role::Write, delete)
             .named("entries", "deleteEntry", "Delete an entry. With `If-Match: *`, a 204 means that no expiry event will come.")
+            // Not the key that the other examples use, so that they still succeed after this one.
+            .path(KEY.example("scratch:1"))
             .no_content("The entry is gone, whether or not it was there.")
             .fails(&[Code::PreconditionFailed]),
     ];
-    endpoints.into_iter().map(|endpoint| endpoint.path(KEY).headers(CONDITIONS)).collect()
+    endpoints.into_iter().map(|endpoint| endpoint.headers(CONDITIONS)).collect()
 }
 
 fn conditions(call: &Call) -> Result<Conditions> {

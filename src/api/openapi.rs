@@ -10,6 +10,7 @@ use super::{
     param::{self, Kind, Param, Shape},
     problem::{Code, Document},
 };
+use crate::domain::entry::{BINARY, JSON};
 
 const INTRODUCTION: &str = "An HTTP cache on Redis whose entries end on calendar time: at local midnight, after a TTL, \
     or at an instant. An entry has one deadline, and from that millisecond on no call shows it.\n\n\
@@ -42,6 +43,10 @@ fn reference(name: &str) -> Value {
     json!({"$ref": format!("#/components/schemas/{name}")})
 }
 
+fn bytes() -> Value {
+    json!({"schema": {"type": "string", "format": "binary"}})
+}
+
 #[derive(Default)]
 struct Components(BTreeMap<String, Value>);
 
@@ -65,18 +70,16 @@ impl Components {
         match endpoint.body {
             Takes::Nothing => {}
             Takes::AnyBytes => {
+                // It allows any JSON, as `{}` would, but from `{}` openapi-python-client makes a call that always throws.
+                self.0.insert("JsonValue".into(), json!({"description": "Any JSON.", "allOf": [{}]}));
                 operation["requestBody"] = json!({
-                    "description": "Any bytes, of any type.",
-                    "content": {
-                        "text/plain": {"schema": {"type": "string"}, "example": "Hello"},
-                        "application/json": {"schema": {}, "example": [3, 1, 2]},
-                        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
-                    },
+                    "description": "Any bytes, of any type: these two are only the usual ones.",
+                    "content": {JSON: {"schema": reference("JsonValue"), "example": {"text": "Hello"}}, BINARY: bytes()},
                 });
             }
             Takes::Json(shape, example) => {
                 let example: Value = serde_json::from_str(example).expect("an example is JSON");
-                let content = json!({"application/json": {"schema": self.shape(shape), "example": example}});
+                let content = json!({JSON: {"schema": self.shape(shape), "example": example}});
                 operation["requestBody"] = json!({"required": true, "content": content});
             }
         }
@@ -134,9 +137,10 @@ impl Components {
         }
         match answer.body {
             Gives::Nothing => {}
-            Gives::AnyBytes => response["content"] = json!({"*/*": {"schema": {"type": "string", "format": "binary"}}}),
+            // Client generators drop an answer whose only type is a wildcard.
+            Gives::AnyBytes => response["content"] = json!({BINARY: bytes(), "*/*": bytes()}),
             Gives::Text(media_type) => response["content"] = json!({media_type: {}}),
-            Gives::Json(schemas) => response["content"] = json!({"application/json": {"schema": self.add(schemas())}}),
+            Gives::Json(schemas) => response["content"] = json!({JSON: {"schema": self.add(schemas())}}),
         }
         response
     }
@@ -157,6 +161,10 @@ fn failures(endpoint: &Endpoint) -> impl Iterator<Item = (String, Value)> {
     let has_body = endpoint.method != Method::HEAD;
     by_status.into_iter().map(move |(status, meanings)| {
         let mut response = json!({"description": meanings.join(" ")});
+        if matches!(status, 429 | 503) {
+            response["headers"]["Retry-After"] =
+                json!({"description": "Seconds to wait, where that is known.", "schema": {"type": "integer"}});
+        }
         if has_body {
             response["content"] = json!({"application/problem+json": {"schema": reference("Problem")}});
         }
