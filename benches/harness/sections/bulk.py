@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..curfew import Curfew, fill_entries, start_curfew
-from ..data import Keys, value_of
+from ..data import SMALL, Keys, value_of, working_set
 from ..deployments import LEAST_SCALED_SPEED
 from ..failure import require_count, wait_until
 from ..instant import fill_with_one_deadline, seconds_until, sleep_until, unix_ms_in
@@ -20,7 +20,6 @@ from ..workloads import readers, stocked_redis
 from ..wrk import under_load
 
 VALUE = value_of(32)
-EVENT_LOG = "curfew:default:{000}events"
 LONGEST_SLICE_MS = 5
 MOST_MEMORY_GROWTH = 1.25
 
@@ -32,6 +31,7 @@ class Job:
     options: Options
     redis: Redis
     keys: Keys
+    event_log: str
 
     def store_plain(self) -> None:
         self.redis.fill(self.keys, VALUE)
@@ -68,7 +68,7 @@ class Job:
     def await_events(self, _: Curfew) -> int:
         # Asks Redis, because reading the log through the API would be a second job beside this.
         def logged() -> int:
-            return int(self.redis.call("XLEN", EVENT_LOG))
+            return int(self.redis.call("XLEN", self.event_log))
 
         wait_until(lambda: logged() >= self.keys.count, "the events", self.keys.count / 2e7)
         return logged()
@@ -107,9 +107,15 @@ class Figures(NamedTuple):
     peak_mib: float
 
 
+def event_log_key(redis: Redis) -> str:
+    """On a single primary, the log shares its hash tag with every entry."""
+    entry = redis.call("KEYS", f"curfew:*}}e:{working_set(SMALL).template % 0}")
+    return entry.partition("}")[0] + "}events"
+
+
 def trial(options: Options, task: Task, count: int) -> Figures:
     with stocked_redis(options) as redis:
-        job = Job(options, redis, Keys("bulk:", count))
+        job = Job(options, redis, Keys("bulk:", count), event_log_key(redis))
         starts_at = task.store(job)
         with start_curfew(options, ["--redis-url", redis.url, "--allow-foreign-keys"]) as curfew:
             load = readers(curfew)

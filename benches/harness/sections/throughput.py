@@ -68,8 +68,8 @@ def run(options: Options, report: Report) -> None:
     )
     if averaged := [o for o in outcomes if o.workload.size in (None, *MEAN_SIZES)]:
         report.table(
-            f"Geometric means over {len(averaged)} rows, taken from the increment and from GET and "
-            f"PUT of {', '.join(map(size_name, MEAN_SIZES))}.",
+            "Geometric means over the increment and over GET and "
+            f"PUT of {', '.join(map(size_name, MEAN_SIZES))} ({len(averaged)} of those rows).",
             ["Figure", "Ratio"],
             mean_rows(report, averaged),
         )
