@@ -14,6 +14,8 @@ const ANSWER_WITHIN: Duration = Duration::from_millis(400);
 
 enum Trouble {
     Passing(String),
+    /// It will pass, but until then the last known primary must not be used.
+    Leaderless(String),
     /// Waiting will not help.
     Fatal(String),
 }
@@ -51,8 +53,11 @@ impl Store {
 
     fn note(&self, attempt: Found<()>) {
         let mut trouble = self.topology.trouble.lock();
+        if matches!(attempt, Err(Trouble::Leaderless(_))) {
+            self.topology.routes.store(None);
+        }
         match attempt {
-            Err(Trouble::Passing(why) | Trouble::Fatal(why)) if *trouble != why => {
+            Err(Trouble::Passing(why) | Trouble::Leaderless(why) | Trouble::Fatal(why)) if *trouble != why => {
                 tracing::warn!("cannot find the Redis primary: {why}");
                 *trouble = why;
             }
@@ -136,11 +141,20 @@ impl Store {
                 ["MASTER", "GET-MASTER-ADDR-BY-NAME"].map(|what| cmd("SENTINEL").arg(what).arg(name).take());
             let (state, address): (HashMap<String, String>, (String, u16)) =
                 self.ask(&sentinel, questions.into()).await?;
-            Ok((state.get("config-epoch").and_then(|epoch| epoch.parse::<u64>().ok()), address))
+            let field = |name| state.get(name).map_or("", String::as_str);
+            let still_the_old = field("ip") == address.0 && field("port").parse() == Ok(address.1);
+            let promoting = still_the_old && field("flags").contains("failover_in_progress");
+            Ok((field("config-epoch").parse::<u64>().ok(), promoting, address))
         };
         let answers: Vec<Found<_>> = join_all(connector.seeds.iter().cloned().map(ask)).await;
-        let best = answers.into_iter().max_by_key(|answer| answer.as_ref().ok().map(|(epoch, _)| *epoch));
-        let (_, (host, port)) = best.expect("there is at least one URL")?;
+        let best = answers
+            .into_iter()
+            .max_by_key(|answer| answer.as_ref().ok().map(|&(epoch, promoting, _)| (epoch, promoting)));
+        let (_, promoting, (host, port)) = best.expect("there is at least one URL")?;
+        if promoting {
+            // The replica stops copying up to a second before it is announced. What the old primary takes meanwhile is lost.
+            return Err(Trouble::Leaderless("Sentinel is promoting a replica".into()));
+        }
         Ok(Routes::single(self.topology.node(connector.at(&host, port))))
     }
 
