@@ -5,9 +5,6 @@ use redis::FromRedisValue;
 
 use super::{Certificates, Cluster, Node, RedisServer, SecuredNode, Sentinel};
 
-/// What the manual adds to the least ACL for `--allow-foreign-keys`, which some tests use.
-const FOREIGN_KEYS: &[&str] = &["allkeys"];
-
 pub enum Backend {
     Single(RedisServer),
     Tls(SecuredNode),
@@ -28,8 +25,9 @@ impl Backend {
         match topology.as_deref().unwrap_or("single") {
             "single" => Self::single(&arguments),
             "tls" => {
+                let acl = ["Always", "For --allow-foreign-keys", "For maxmemory_samples"];
                 let certificates = Certificates::issue_for("127.0.0.1");
-                Self::Tls(SecuredNode::start(certificates, FOREIGN_KEYS, &arguments))
+                Self::Tls(SecuredNode::start(certificates, &acl, &arguments))
             }
             "sentinel" => Self::watched(Node::start(&arguments)),
             "cluster" => Self::Cluster(Cluster::start(&arguments)),
@@ -45,6 +43,17 @@ impl Backend {
     pub fn watched(primary: Node) -> Self {
         let sentinel = Sentinel::watch(&primary);
         Self::Sentinel { sentinel, primary }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        let Self::Cluster(cluster) = self else { panic!("the backend is not a Cluster") };
+        cluster
+    }
+
+    /// The Sentinel, and the primary that it was first given.
+    pub fn sentinel(&self) -> (&Sentinel, &Node) {
+        let Self::Sentinel { sentinel, primary } = self else { panic!("the backend has no Sentinel") };
+        (sentinel, primary)
     }
 
     /// The flags that point `curfew` at this deployment.

@@ -25,6 +25,6 @@ pub use process::{Finished, Process, curfew};
 pub use proxy::{Cut, Proxy};
 pub use redis_server::RedisServer;
 pub use response::{Response, assert_fields};
-pub use secured::{Certificates, REDIS_PASSWORD, SecuredNode};
+pub use secured::{Certificates, REDIS_PASSWORD, SecuredNode, documented_user};
 pub use sentinel::Sentinel;
 pub use wait::{PATIENCE, eventually, wait_until};

@@ -30,6 +30,7 @@ type Cue = Arc<Mutex<Option<(Cut, &'static str)>>>;
 
 pub struct Proxy {
     address: SocketAddr,
+    target: Arc<Mutex<PathBuf>>,
     cue: Cue,
 }
 
@@ -37,12 +38,16 @@ impl Proxy {
     /// The proxy runs until the test's runtime ends.
     pub async fn to(server: &RedisServer) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let proxy = Self { address: listener.local_addr().unwrap(), cue: Cue::default() };
-        let (socket, cue) = (server.socket(), proxy.cue.clone());
+        let proxy = Self {
+            address: listener.local_addr().unwrap(),
+            target: Arc::new(server.socket().into()),
+            cue: Cue::default(),
+        };
+        let (target, cue) = (proxy.target.clone(), proxy.cue.clone());
         tokio::spawn(async move {
             loop {
                 let (service, _) = listener.accept().await.unwrap();
-                tokio::spawn(relay(service, socket.clone(), cue.clone()));
+                tokio::spawn(relay(service, target.lock().clone(), cue.clone()));
             }
         });
         proxy
@@ -50,6 +55,11 @@ impl Proxy {
 
     pub fn url(&self) -> String {
         format!("redis://{}", self.address)
+    }
+
+    /// Sends new connections to another server, as a changed DNS record does. Open ones stay.
+    pub fn point_at(&self, server: &RedisServer) {
+        *self.target.lock() = server.socket();
     }
 
     /// Cuts the next request that contains `marker`, which tells it from background work.

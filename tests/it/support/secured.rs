@@ -40,13 +40,15 @@ impl Certificates {
     }
 }
 
-/// The rules of the manual's `ACL SETUSER curfew` command, with the tests' password.
-pub fn documented_acl() -> Vec<String> {
+/// Arguments that create the user `curfew`, from the manual's `ACL SETUSER` commands under these comments.
+pub fn documented_user(comments: &[&str]) -> Vec<String> {
     let manual = include_str!("../../../docs/deployment.md");
-    let rules =
-        manual.lines().find_map(|line| line.strip_prefix("ACL SETUSER curfew ")).expect("the manual gives the ACL");
-    let rules = rules.replace("PASSWORD", REDIS_PASSWORD);
-    rules.split(' ').map(String::from).collect()
+    let rules = comments.iter().flat_map(|comment| {
+        let mut lines = manual.lines().skip_while(|line| !line.starts_with(&format!("# {comment}")));
+        let rules = lines.nth(1).and_then(|line| line.strip_prefix("ACL SETUSER curfew "));
+        rules.unwrap_or_else(|| panic!("the manual has no ACL under `{comment}`")).split(' ')
+    });
+    ["--user", "curfew"].into_iter().chain(rules).map(|word| word.replace("PASSWORD", REDIS_PASSWORD)).collect()
 }
 
 pub struct SecuredNode {
@@ -55,14 +57,13 @@ pub struct SecuredNode {
 }
 
 impl SecuredNode {
-    /// `more_rules` widen the documented ACL.
-    pub fn start(certificates: Certificates, more_rules: &[&str], arguments: &[&str]) -> Self {
+    /// `acl` is as for [`documented_user`].
+    pub fn start(certificates: Certificates, acl: &[&str], arguments: &[&str]) -> Self {
         let [certificate, key] = ["server.pem", "server.key"].map(|name| certificates.path(name));
-        let rules = documented_acl();
+        let user = documented_user(acl);
         let mut words = vec!["--tls-cert-file", &certificate, "--tls-key-file", &key];
-        words.extend(["--tls-auth-clients", "no", "--user", "curfew"]);
-        words.extend(rules.iter().map(String::as_str));
-        words.extend(more_rules);
+        words.extend(["--tls-auth-clients", "no"]);
+        words.extend(user.iter().map(String::as_str));
         words.extend(arguments);
         let node = Node::with_ports(&["--tls-port"], &words);
         Self { node, certificates }
