@@ -9,8 +9,11 @@ use jiff::{
 
 use super::{
     Millis, Parsed, quoted,
-    zone::{Zone, parse_offset, timestamp},
+    zone::{Zone, parse_offset, prefixed_offset, timestamp},
 };
+
+/// The last days of year 0. Earlier instants fall in a negative year in some zone, and RFC 3339 has none.
+const EARLIEST_UNIX_SECOND: i64 = -62_135_769_600;
 
 #[derive(Clone, Debug)]
 pub enum When {
@@ -31,7 +34,8 @@ impl When {
             (0, _) => spelled_out(text).map(Self::Exact),
             _ => None,
         };
-        parsed.ok_or_else(|| {
+        let too_early = |when: &Self| matches!(when, Self::Exact(at) if at.as_second() < EARLIEST_UNIX_SECOND);
+        parsed.filter(|when| !too_early(when)).ok_or_else(|| {
             format!(
                 "{} is not an instant with one meaning; send RFC 3339 (2027-01-04T09:00:00+08:00), a date with \
                  the year first, a 24-hour time of day (06:00), or Unix seconds (10 digits) or milliseconds (13)",
@@ -94,7 +98,7 @@ fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
 fn time_of_day(text: &str, default: &Zone) -> Parsed<Option<When>> {
     let (time, suffix) = split_time(text);
     Ok(time.zip(Place::parse(suffix)?).map(|(time, place)| {
-        When::TimeOfDay(time, place.zone.or(place.offset.map(Zone::fixed)).unwrap_or_else(|| default.clone()))
+        When::TimeOfDay(time, place.offset.map(Zone::fixed).or(place.zone).unwrap_or_else(|| default.clone()))
     }))
 }
 
@@ -118,7 +122,11 @@ struct Place {
 impl Place {
     fn parse(text: &str) -> Parsed<Option<Self>> {
         let (text, zone) = match text.strip_suffix(']').and_then(|text| text.split_once('[')) {
-            Some((before, name)) => (before, Some(Zone::parse(name)?)),
+            // Java prints `+08:00[GMT+08:00]`, where the offset settles which way the name is meant.
+            Some((before, name)) => match prefixed_offset(name).filter(|_| !before.trim().is_empty()) {
+                Some(offset) => (before, Some(Zone::fixed(offset))),
+                None => (before, Some(Zone::parse(name)?)),
+            },
             None => (text, None),
         };
         let words: Vec<_> = text.split_whitespace().collect();
@@ -135,15 +143,17 @@ impl Place {
 }
 
 fn spelled_out(text: &str) -> Option<Timestamp> {
-    const FORMATS: [&str; 4] = [
+    const FORMATS: [&str; 5] = [
         "%a, %d %b %Y %H:%M:%S %z", // HTTP
         "%A, %d-%b-%y %H:%M:%S %z", // HTTP, obsolete
         "%a %b %d %Y %H:%M:%S %z",  // JavaScript's Date
         "%a %b %d %H:%M:%S %z %Y",  // Java's Date, and `date -u`
+        "%a %b %d %H:%M:%S %:z %Y", // Java's Date at a fixed offset
     ];
     let text = text.split(" (").next()?.to_ascii_uppercase().replace("UTC", "GMT");
-    let with_plus_restored = text.rsplit_once(' ').map(|(before, last)| format!("{before}+{last}"))?;
-    [text, with_plus_restored].iter().find_map(|text| {
+    // URL decoding may have left a space for the `+` of the offset, which comes last or follows GMT.
+    let (before, last) = text.rsplit_once(' ')?;
+    [text.clone(), format!("{before}+{last}"), text.replace("GMT ", "GMT+")].iter().find_map(|text| {
         let numeric = text.replace("GMT+", "+").replace("GMT-", "-").replace("GMT", "+0000");
         FORMATS.iter().find_map(|format| strtime::parse(format, &numeric).ok()?.to_timestamp().ok())
     })

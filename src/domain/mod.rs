@@ -10,6 +10,8 @@ pub mod event;
 pub mod eviction;
 pub mod expiry;
 pub mod forecast;
+#[cfg(test)]
+mod fuzz;
 pub mod instant;
 pub mod json;
 pub mod name;

@@ -132,17 +132,23 @@ pub fn parse_offset(text: &str) -> Option<Offset> {
     (hours <= 18 && minutes < 60).then(|| Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok())?
 }
 
-fn refusal(name: &str) -> String {
+/// Reads `GMT+8` or `UTC+08:00` as east of Greenwich, which is how Java and people mean it, though not POSIX.
+pub fn prefixed_offset(name: &str) -> Option<Offset> {
     let upper = name.to_ascii_uppercase();
-    let after_prefix = upper.strip_prefix("GMT").or_else(|| upper.strip_prefix("UTC"));
+    parse_offset(upper.strip_prefix("GMT").or_else(|| upper.strip_prefix("UTC"))?)
+}
+
+fn refusal(name: &str) -> String {
+    let offset = prefixed_offset(name);
+    let is_abbreviation = (1..=4).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphabetic());
     let name = quoted(name);
-    match after_prefix.and_then(parse_offset) {
+    match offset {
         Some(offset) => format!(
             "{name} is east of Greenwich to some programs and west to others; \
              send the offset alone, such as {}, or an IANA name such as Asia/Shanghai",
             Zone::fixed(offset).name()
         ),
-        None if upper.len() <= 4 && upper.bytes().all(|byte| byte.is_ascii_alphabetic()) => format!(
+        None if is_abbreviation => format!(
             "abbreviations such as {name} stand for more than one zone; \
              send an IANA name such as America/Chicago or Asia/Shanghai, or an offset such as +08:00"
         ),
