@@ -1,0 +1,144 @@
+//! The Redis that the binary runs as its own child.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+/// A data folder, and a PATH on which the only server is the one under test.
+struct Machine(TempDir);
+
+impl Machine {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let program = RedisServer::program();
+        std::fs::create_dir(folder.path().join("bin")).unwrap();
+        symlink(&program, folder.path().join("bin/redis-server")).unwrap();
+        symlink("/bin/sh", folder.path().join("bin/sh")).unwrap();
+        Self(folder)
+    }
+
+    fn curfew(&self) -> Command {
+        let mut command = curfew(&["--timezone", "UTC", "--threads", "1", "--data-dir"]);
+        command.arg(self.0.path().join("données de l'app")).env("PATH", self.0.path().join("bin"));
+        command
+    }
+}
+
+fn processes(flags: &[&str]) -> String {
+    String::from_utf8(Command::new("ps").args(flags).output().unwrap().stdout).unwrap()
+}
+
+/// The last of the line of processes that descends from `parent`.
+fn youngest_descendant(parent: i32) -> i32 {
+    let table = processes(&["-A", "-o", "ppid=", "-o", "pid="]);
+    let numbers: Vec<i32> = table.split_whitespace().map(|word| word.parse().unwrap()).collect();
+    match numbers.chunks(2).find(|row| row[0] == parent) {
+        Some(row) => youngest_descendant(row[1]),
+        None => parent,
+    }
+}
+
+fn redis_of(service: &Process) -> i32 {
+    let child = youngest_descendant(service.id() as i32);
+    assert_ne!(child, service.id() as i32, "the service has no child");
+    child
+}
+
+/// An orphan that has ended stays a zombie where process 1 does not collect it.
+fn is_running(process: i32) -> bool {
+    let state = processes(&["-o", "stat=", "-p", &process.to_string()]);
+    !state.trim().is_empty() && !state.contains('Z')
+}
+
+#[tokio::test]
+async fn entries_survive_a_restart() {
+    let machine = Machine::new();
+    let service = Process::start(&mut machine.curfew()).await;
+    let written = service.put("/v1/cache/k?ttl=1h", "v").await;
+    service.post("/v1/counters/count?ttl=1h&by=7").await.assert_ok();
+    let redis = redis_of(&service);
+    assert!(service.terminate().await.status.success());
+    assert!(!is_running(redis));
+
+    let service = Process::start(&mut machine.curfew()).await;
+    service.get("/v1/cache/k").await.assert_body("v").assert_header("etag", written.header("etag"));
+    service.get("/v1/ttl/k").await.assert_deadline(&written.string("expires_at"));
+    service.get("/v1/cache/count").await.assert_body("7");
+}
+
+#[tokio::test]
+async fn kill_9_leaves_no_child_and_loses_no_entry() {
+    let machine = Machine::new();
+    let service = Process::start(&mut machine.curfew()).await;
+    service.put("/v1/cache/k?ttl=1h", "v").await.assert_ok();
+    let redis = redis_of(&service);
+    assert!(is_running(redis));
+    service.signal(Signal::KILL);
+    service.finish().await;
+    eventually("the child has ended", async || !is_running(redis)).await;
+
+    let service = Process::start(&mut machine.curfew()).await;
+    service.get("/v1/cache/k").await.assert_body("v");
+}
+
+#[tokio::test]
+async fn child_that_dies_is_restarted_with_its_data() {
+    let machine = Machine::new();
+    let service = Process::start(&mut machine.curfew()).await;
+    service.put("/v1/cache/k?ttl=1h", "v").await.assert_ok();
+    let redis = redis_of(&service);
+    kill_process(Pid::from_raw(redis).unwrap(), Signal::KILL).unwrap();
+    eventually("the child has ended", async || !is_running(redis)).await;
+
+    eventually("the entry is back", async || {
+        let read = service.get("/v1/cache/k").await;
+        assert_ne!(read.status, 404);
+        read.body == "v"
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn second_instance_on_the_same_folder_is_refused() {
+    let machine = Machine::new();
+    let first = Process::start(&mut machine.curfew()).await;
+    let error = Process::refusal(&mut machine.curfew()).await;
+    assert!(error.contains("données de l'app"), "{error}");
+    first.put("/v1/cache/k", "v").await.assert_ok();
+}
+
+#[tokio::test]
+async fn missing_program_is_answered_with_the_install_command() {
+    let machine = Machine::new();
+    std::fs::remove_file(machine.0.path().join("bin/redis-server")).unwrap();
+    let error = Process::refusal(&mut machine.curfew()).await;
+    assert!(error.contains("redis-server") && error.contains(" install "), "{error}");
+}
+
+#[tokio::test]
+async fn setting_that_redis_rejects_stops_the_start() {
+    let machine = Machine::new();
+    let error = Process::refusal(machine.curfew().args(["--eviction-policy", "volatile-lur"])).await;
+    assert!(error.contains("volatile-lur"), "{error}");
+}
+
+#[tokio::test]
+async fn child_takes_its_settings_and_listens_only_on_a_private_socket() {
+    let machine = Machine::new();
+    let settings = ["--max-memory", "64MiB", "--eviction-policy", "volatile-ttl"];
+    let service = Process::start(machine.curfew().args(settings)).await;
+    let node = service.get("/v1/admin/eviction").await.array("nodes").remove(0);
+    assert_fields(&node, json!({"max_memory": 64 << 20, "policy": "volatile-ttl"}));
+
+    let socket = node["address"].as_str().unwrap().trim_start_matches("unix://");
+    let mode = std::fs::metadata(socket).unwrap().permissions().mode();
+    assert_eq!(mode & 0o077, 0, "others may open {socket}");
+    let mut redis = redis::Client::open(format!("unix://{socket}")).unwrap();
+    let port: (String, u16) = redis::cmd("CONFIG").arg(&["GET", "port"]).query(&mut redis).unwrap();
+    assert_eq!(port.1, 0);
+}

@@ -1,0 +1,97 @@
+//! Metrics, request ids and logs.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The value of one series, named with its labels but without the `curfew_` prefix.
+async fn metric(app: &Client, series: &str) -> f64 {
+    let text = app.get("/metrics").await.assert_ok().text();
+    let value = text.lines().find_map(|line| line.strip_prefix(&format!("curfew_{series} ")));
+    value.unwrap_or_else(|| panic!("no {series} in\n{text}")).parse().unwrap()
+}
+
+#[tokio::test]
+async fn requests_are_counted_and_timed_by_route_across_threads() {
+    let app = TestApp::builder().flags(&["--threads", "2"]).start().await;
+    app.put("/v1/cache/k", "v").await.assert_ok();
+    for key in ["k", "k", "k", "absent"] {
+        Client::new(app.address).get(&format!("/v1/cache/{key}")).await;
+    }
+    let route = r#"method="GET",route="/v1/cache/{key}""#;
+    assert_eq!(metric(&app, &format!(r#"http_requests_total{{{route},status="200"}}"#)).await, 3.0);
+    assert_eq!(metric(&app, &format!(r#"http_requests_total{{{route},status="404"}}"#)).await, 1.0);
+    assert_eq!(metric(&app, &format!("http_request_duration_seconds_count{{{route}}}")).await, 4.0);
+    assert!(metric(&app, &format!("http_request_duration_seconds_sum{{{route}}}")).await > 0.0);
+    for series in ["pool_connections", "lane_round_trips_total", "lane_jobs_total"] {
+        assert!(metric(&app, series).await > 0.0, "{series}");
+    }
+}
+
+#[tokio::test]
+async fn hits_and_misses_include_batch_reads_and_ended_entries() {
+    let app = TestApp::start().await;
+    app.put("/v1/cache/k?ttl=60", "v").await.assert_ok();
+    app.get("/v1/cache/k").await.assert_ok();
+    app.batch(["k", "k", "absent"].map(|key| json!({"op": "get", "key": key}))).await;
+    app.clock.advance_ms(60_000);
+    app.get("/v1/cache/k").await.assert_miss();
+    assert_eq!(metric(&app, "cache_hits_total").await, 3.0);
+    assert_eq!(metric(&app, "cache_misses_total").await, 2.0);
+}
+
+#[tokio::test]
+async fn sweeps_and_their_changes_are_counted() {
+    let app = TestApp::start().await;
+    app.fill("k", 7, json!({})).await;
+    let sweep = json!({"select": "all", "pattern": "k*", "action": "delete"});
+    app.post_json("/v1/admin/sweeps?wait=30s", sweep).await.assert_ok();
+    let done = r#"curfew_sweeps_total{state="done"} 1"#;
+    eventually("the sweep is counted", async || app.get("/metrics").await.text().contains(done)).await;
+    assert_eq!(metric(&app, "sweep_keys_changed_total").await, 7.0);
+}
+
+#[tokio::test]
+async fn metrics_hold_nothing_that_a_caller_chose() {
+    let app = TestApp::start().await;
+    app.put("/v1/cache/CHOSEN?groups=CHOSEN", "v").await.assert_ok();
+    app.get("/v1/groups/CHOSEN/members").await.assert_ok();
+    app.get("/CHOSEN").await.assert_status(404);
+    app.request("CHOSEN", "/v1/cache/k").await.assert_status(405);
+    let metrics = app.get("/metrics").await.assert_ok().text();
+    assert!(!metrics.contains("CHOSEN"), "{metrics}");
+}
+
+#[tokio::test]
+async fn every_answer_has_a_request_id_of_its_own() {
+    let app = TestApp::builder().admin_token("a-long-admin-token").start().await;
+    let mut ids = std::collections::HashSet::new();
+    for path in ["/v1/cache", "/v1/cache/k", "/v1/cache/", "/healthz", "/nowhere"] {
+        for caller in [app.client(), app.anonymous()] {
+            assert!(ids.insert(caller.get(path).await.header("x-request-id").to_owned()));
+        }
+    }
+}
+
+#[tokio::test]
+async fn callers_request_id_is_kept_if_it_is_plain() {
+    let app = TestApp::start().await;
+    for (id, kept) in [("checkout-7f3a", true), ("two words", false), (&"x".repeat(129), false)] {
+        let answer = app.get("/healthz").header("x-request-id", id).await;
+        assert_eq!(answer.header("x-request-id") == id, kept, "{id}");
+    }
+}
+
+#[tokio::test]
+async fn json_log_ties_a_request_to_its_id_and_names_no_key() {
+    let redis = RedisServer::plain();
+    let mut command = curfew(&["--redis-url", &redis.url(), "--log-format", "json"]);
+    let service = Process::start(command.env("RUST_LOG", "debug")).await;
+    service.get("/v1/cache/CHOSEN").header("x-request-id", "a\"quote").await.assert_miss();
+
+    let log = service.terminate().await.stderr;
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let line = lines.iter().find(|line| line["request_id"] == "a\"quote").expect(&log);
+    assert_fields(line, json!({"route": "GET /v1/cache/{key}", "status": 404}));
+    assert!(!log.contains("CHOSEN"), "{log}");
+}
