@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use deadpool_redis::{Connection, Manager, Pool, PoolError, Runtime};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use redis::{AsyncConnectionConfig, ConnectionInfo, ErrorKind, Pipeline, RedisError, Value};
 use tokio::sync::Semaphore;
@@ -37,8 +38,12 @@ impl Link {
         let mut held = None;
         let exchange = async {
             let _turn = self.turns.acquire().await;
-            let connection = held.insert(self.check_out().await?);
-            let replies = connection.send_packed_commands(pipeline, 0, pipeline.len()).await?;
+            let replies = loop {
+                if let Some(replies) = send_if_open(held.insert(self.check_out().await?), pipeline).await {
+                    break replies?;
+                }
+                drop(held.take().map(Connection::take));
+            };
             // A demoted primary passes the pool's health check; a new connection may reach its successor.
             if !replies.iter().any(|reply| matches!(reply, Value::ServerError(error) if error.code() == "READONLY")) {
                 self.warm.lock().extend(held.take().map(|connection| (connection, Instant::now())));
@@ -89,5 +94,16 @@ impl Link {
     pub fn connections(&self) -> (usize, usize) {
         let pool = self.pool.status();
         (pool.size, pool.max_size - self.turns.available_permits())
+    }
+}
+
+/// `None` if Redis had already closed the connection, so that nothing was sent.
+async fn send_if_open(connection: &mut Connection, pipeline: &Pipeline) -> Option<Result<Vec<Value>, RedisError>> {
+    let mut sending = std::pin::pin!(connection.send_packed_commands(pipeline, 0, pipeline.len()));
+    // The task that writes to the socket runs on this thread, so it cannot have run during the first poll.
+    match sending.as_mut().now_or_never() {
+        Some(Err(error)) if error.is_connection_dropped() => None,
+        Some(replies) => Some(replies),
+        None => Some(sending.await),
     }
 }
