@@ -56,4 +56,10 @@ impl Cutoff {
     pub fn ceiling(&self, from: Millis) -> Deadline {
         self.next(from).map_or(Deadline::NEVER, |cutoff| Deadline(cutoff + self.text.grace_ms))
     }
+
+    /// The ceiling that a new rule gives to those that were members before it. A single cut-off binds them even if
+    /// it passes while they are being reached.
+    pub fn ceiling_of_present(&self, now: Millis) -> Deadline {
+        self.rule.deadline(now, now).map_or(Deadline::NEVER, |cutoff| cutoff.delayed(self.text.grace_ms))
+    }
 }

@@ -73,7 +73,9 @@ impl Store {
                 }
             }
             match cutoff {
-                Some(cutoff) => self.cut_off(group, cutoff.ceiling(self.clock.now()), grant).await.map(drop),
+                Some(cutoff) => {
+                    self.clamp(group, || cutoff.ceiling_of_present(self.clock.now()), grant).await.map(drop)
+                }
                 None => Ok(()),
             }
         };
@@ -82,10 +84,15 @@ impl Store {
 
     /// Makes every member that `grant` covers end by `ceiling`, and counts them.
     pub async fn cut_off(&self, group: &Name, ceiling: Deadline, grant: &Grant) -> Result<u64> {
-        let source = Source::Group(group.clone());
+        self.clamp(group, || ceiling, grant).await
+    }
+
+    /// Asks for the ceiling anew for each slice: a walk that runs past midnight must not end the new day's members.
+    async fn clamp(&self, group: &Name, ceiling: impl Fn() -> Deadline, grant: &Grant) -> Result<u64> {
+        let (source, ceiling) = (Source::Group(group.clone()), &ceiling);
         self.count_over(&source, |mut keys| async move {
             keys.retain(|key| grant.covers(self.keys.user_key(key)));
-            let counts = self.on_entries::<u64, _>(&CLAMP, &keys, |_| (&**group, ceiling.0, slack(true))).await?;
+            let counts = self.on_entries::<u64, _>(&CLAMP, &keys, |_| (&**group, ceiling().0, slack(true))).await?;
             Ok(counts.into_iter().sum())
         })
         .await
