@@ -23,6 +23,11 @@ impl Row {
         &self.0[start..self.0.len() - TAIL_BYTES]
     }
 
+    /// An entry that is evicted and then refilled leaves its old row beside the new one.
+    fn is_twin_of(&self, other: &Self) -> bool {
+        self.0[..self.0.len() - TAIL_BYTES] == other.0[..other.0.len() - TAIL_BYTES]
+    }
+
     fn deadline(&self) -> Deadline {
         take_deadline(&mut &self.0[self.0.len() - 6..])
     }
@@ -85,10 +90,13 @@ impl Store {
             if rows.is_empty() {
                 return Ok(());
             }
+            // The last row comes again, in case its twin is the first of these.
+            rows.splice(..0, last);
             let (keys, now): (Vec<_>, _) = (rows.iter().map(Row::key).collect(), self.clock.now());
             let lane = Lane::Scan(rows.len() * KEY_WEIGHT);
             // While the slot moves, a count over many keys fails; the script then finds out for itself.
             let sound = !rows.iter().any(|row| row.deadline().has_passed(now))
+                && !rows.windows(2).any(|pair| pair[0].is_twin_of(&pair[1]))
                 && self.query(names.slot, lane, cmd("EXISTS").arg(&keys).take()).await.ok() == Some(keys.len());
             if sound {
                 // Nothing to gain here, so leave Redis to its callers most of the time.
