@@ -6,7 +6,7 @@ use aws_lc_rs::hmac;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use reqwest::{Client, header::CONTENT_TYPE, redirect};
+use reqwest::{Client, StatusCode, header::CONTENT_TYPE, redirect};
 
 use crate::{
     domain::{
@@ -54,25 +54,28 @@ impl Courier {
     }
 
     async fn deliver_while_held(&self, mut claim: Claim<Delivery>) -> Result<()> {
+        let mut limit = MAX_EVENTS;
         loop {
             let cursor = claim.data().cursor;
-            let reading = match claim.keep_during(self.next_events(cursor)).await? {
+            let reading = match claim.keep_during(self.next_events(cursor, limit)).await? {
                 // Only a webhook that was out of the config file for a while can have been overtaken.
-                Err(StoreError::CursorExpired) => self.next_events(None).await?,
+                Err(StoreError::CursorExpired) => claim.keep_during(self.next_events(None, limit)).await??,
                 reading => reading?,
             };
-            if !reading.events.is_empty() {
-                self.deliver(&mut claim, &reading.events).await?;
+            if reading.events.is_empty() || self.deliver(&mut claim, &reading.events).await? {
+                claim.data().cursor = Some(reading.cursor);
+                claim.save().await?;
+                limit = (limit + 1).min(MAX_EVENTS);
+            } else {
+                limit = reading.events.len() / 2;
             }
-            claim.data().cursor = Some(reading.cursor);
-            claim.save().await?;
         }
     }
 
     /// Returns once the cursor has moved, if only past events that the webhook does not want.
-    async fn next_events(&self, cursor: Option<EventId>) -> Result<Reading> {
+    async fn next_events(&self, cursor: Option<EventId>, limit: usize) -> Result<Reading> {
         loop {
-            let reading = self.store.events(cursor, MAX_EVENTS, |key| key.starts_with(&self.webhook.prefix)).await?;
+            let reading = self.store.events(cursor, limit, |key| key.starts_with(&self.webhook.prefix)).await?;
             if Some(reading.cursor) != cursor {
                 return Ok(reading);
             }
@@ -80,13 +83,20 @@ impl Courier {
         }
     }
 
-    async fn deliver(&self, claim: &mut Claim<Delivery>, events: &[Event]) -> Result<()> {
+    /// Tries until the receiver has the events. False if they are too many for it, which no retry would mend.
+    async fn deliver(&self, claim: &mut Claim<Delivery>, events: &[Event]) -> Result<bool> {
         // The same for every attempt, so that the receiver can tell a repeat.
         let id = format!("msg_{}_{}", events[0].id, events[events.len() - 1].id);
         let payload = Payload { events: events.iter().map(EventJson::from).collect() };
         let body = Bytes::from(serde_json::to_vec(&payload).expect("events are plain data"));
         for pause in BACKOFF.build() {
-            let Err(why) = claim.keep_during(self.post(&id, body.clone())).await? else { break };
+            let why = match claim.keep_during(self.post(&id, body.clone())).await? {
+                Ok(status) if status.is_success() => break,
+                Ok(StatusCode::PAYLOAD_TOO_LARGE) if events.len() > 1 => return Ok(false),
+                Ok(status) => format!("the receiver answered {status}"),
+                // The URL may hold a secret.
+                Err(error) => format!("{:#}", anyhow::Error::from(error.without_url())),
+            };
             tracing::warn!(webhook = &*self.webhook.name, "delivery failed: {why}");
             claim.data().last_error = Some(why);
             claim.save().await?;
@@ -94,10 +104,10 @@ impl Courier {
         }
         let delivery = claim.data();
         (delivery.last_success, delivery.last_error) = (Some(self.store.clock.now()), None);
-        Ok(())
+        Ok(true)
     }
 
-    async fn post(&self, id: &str, body: Bytes) -> Result<(), String> {
+    async fn post(&self, id: &str, body: Bytes) -> reqwest::Result<StatusCode> {
         let timestamp = self.store.clock.now() / 1000;
         let mut signature = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.webhook.key));
         signature.update(format!("{id}.{timestamp}.").as_bytes());
@@ -107,12 +117,6 @@ impl Courier {
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature.sign())));
-        // The URL may hold a secret.
-        let sent =
-            request.body(body).send().await.map_err(|error| format!("{:#}", anyhow::Error::from(error.without_url())));
-        match sent?.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("the receiver answered {status}")),
-        }
+        Ok(request.body(body).send().await?.status())
     }
 }
