@@ -20,11 +20,10 @@ use super::{
 use crate::domain::{
     access::Role,
     duration::MINUTE,
-    sweep::{Scope, Select, State, Sweep},
+    sweep::{MAX_RUNNING, Scope, Select, State, Sweep},
     zone::Shown,
 };
 
-const MAX_RUNNING: usize = 32;
 const ID: Param = Param::new("id", Kind::Text, "The sweep's `id`.").example("1");
 const START: Params = &[&[Param::new("wait", Kind::Time, "Waits this long for the sweep to end, 60s at most.")]];
 const LOCATION: &[Param] = &[Param::new("Location", Kind::Text, "Where to follow the sweep.")];

@@ -12,6 +12,7 @@ use super::{
 };
 
 pub const SAMPLE_SIZE: usize = 20;
+pub const MAX_RUNNING: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

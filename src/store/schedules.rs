@@ -7,7 +7,7 @@ use super::{
 use crate::domain::{
     calendar::Calendar,
     name::Name,
-    sweep::{Plan, Schedule},
+    sweep::{MAX_RUNNING, Plan, Schedule},
     zone::Zone,
 };
 
@@ -45,9 +45,11 @@ impl Store {
     }
 
     pub async fn start_due_schedules(&self, may_run: impl Fn(&Plan) -> bool) -> Result<()> {
+        // An occurrence stays due until there is room, so sweeps that outlast their period cannot pile up.
+        let has_room = || async { self.running_sweeps().await.map(|running| running < MAX_RUNNING) };
         let mut outcome = Ok(());
         for record in self.load_all::<Schedule>(Table::Schedules).await? {
-            if record.value.next_run <= self.clock.now() && may_run(&record.value.plan) {
+            if record.value.next_run <= self.clock.now() && may_run(&record.value.plan) && has_room().await? {
                 outcome = self.start_occurrence(record).await.and(outcome);
             }
         }
