@@ -141,11 +141,10 @@ async fn forecast(call: Call) -> Result<Response> {
     let pattern = call.query.parsed("pattern", plan::parse_pattern)?.unwrap_or_else(|| "*".into());
     let horizon = call.query.parsed("horizon", duration::parse_positive)?.unwrap_or(48 * HOUR);
     let step = call.query.parsed("step", duration::parse_positive)?.unwrap_or(HOUR);
-    let count = horizon.unsigned_abs().div_ceil(step.unsigned_abs());
-    if count > MAX_BUCKETS {
+    if horizon.unsigned_abs().div_ceil(step.unsigned_abs()) > MAX_BUCKETS {
         return Err(Problem::invalid("step", "it makes over 10,000 buckets; send a longer step or a shorter horizon"));
     }
-    let mut forecast = Forecast::new(call.caller.now(), &zone, step, count as usize);
+    let mut forecast = Forecast::new(call.caller.now(), &zone, step, horizon);
     let exact = call.store().forecast(scope, pattern, &mut forecast).await?;
     let Forecast { start, step, buckets, later, never, overdue, .. } = forecast;
     let buckets =

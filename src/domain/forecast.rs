@@ -30,6 +30,8 @@ impl Amount {
 #[derive(Debug)]
 pub struct Forecast {
     now: Millis,
+    /// Deadlines from here on are `later`.
+    end: Millis,
     /// Where the first bucket starts.
     pub start: Millis,
     pub step: Millis,
@@ -41,19 +43,21 @@ pub struct Forecast {
 
 impl Forecast {
     /// Buckets are laid from the zone's last midnight, so that hours and days start where its clock shows them.
-    /// Each holds the deadlines from its start up to the next one's.
-    pub fn new(now: Millis, zone: &Zone, step: Millis, buckets: usize) -> Self {
+    /// The first and the last may therefore be cut short, by `now` and by the horizon.
+    pub fn new(now: Millis, zone: &Zone, step: Millis, horizon: Millis) -> Self {
         let today = zone.rules().to_datetime(timestamp(now)).start_of_day();
         let midnight = zone.reaches(today).map_or(now, |midnight| midnight.as_millisecond());
-        let (start, none) = (now - (now - midnight).rem_euclid(step), Amount::default());
-        Self { now, start, step, buckets: vec![none; buckets], later: none, never: none, overdue: none }
+        let (start, end, none) = (now - (now - midnight).rem_euclid(step), now + horizon, Amount::default());
+        let buckets = vec![none; ((end - 1 - start) / step + 1) as usize];
+        Self { now, end, start, step, buckets, later: none, never: none, overdue: none }
     }
 
     pub fn add(&mut self, deadline: Deadline, bytes: u64) {
         let amount = match deadline.instant() {
             None => &mut self.never,
-            Some(end) if end <= self.now => &mut self.overdue,
-            Some(end) => self.buckets.get_mut(((end - self.start) / self.step) as usize).unwrap_or(&mut self.later),
+            Some(instant) if instant <= self.now => &mut self.overdue,
+            Some(instant) if instant >= self.end => &mut self.later,
+            Some(instant) => &mut self.buckets[((instant - self.start) / self.step) as usize],
         };
         amount.add(bytes);
     }
