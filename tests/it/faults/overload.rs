@@ -15,7 +15,7 @@ const LARGEST_VALUE: usize = 10 * MIB;
 /// The binary in a process of its own, so that its memory can be measured.
 async fn measurable_service() -> (Process, Backend) {
     let redis = Backend::start(&[] as &[&str]);
-    let flags = [redis.flags(), vec!["--default-expires=1h".into()]].concat();
+    let flags = [redis.flags(), vec!["--default-expires=1h".into(), "--threads=16".into()]].concat();
     (Process::start(&mut curfew(&flags)).await, redis)
 }
 
