@@ -138,7 +138,7 @@ impl Components {
         match answer.body {
             Gives::Nothing => {}
             // Client generators drop an answer whose only type is a wildcard.
-            Gives::AnyBytes => response["content"] = json!({BINARY: bytes(), "*/*": bytes()}),
+            Gives::AnyBytes => response["content"] = json!({BINARY: bytes(), "*/*": {}}),
             Gives::Text(media_type) => response["content"] = json!({media_type: {}}),
             Gives::Json(schemas) => response["content"] = json!({JSON: {"schema": self.add(schemas())}}),
         }

@@ -68,14 +68,15 @@ def test_key_names_stay_text(page, service):
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_sweep_progress_moves_by_itself_and_can_be_cancelled(page, service):
+def test_sweep_progress_moves_by_itself_and_leaves_the_focus_on_cancel(page, service):
     service.put_all([f"k:{n}" for n in range(10_000)], ttl="1h")
     page.goto(service.url)
     sweep = {"select": "all", "pattern": "k:*", "action": "delete", "max_keys_per_second": 100}
     service.call("POST", "/v1/admin/sweeps", sweep)
     progress = page.get_by_role("progressbar")
+    page.get_by_role("button", name="Cancel sweep 1").focus()
     expect(progress).not_to_have_attribute("aria-valuenow", progress.get_attribute("aria-valuenow"))
-    page.get_by_role("button", name="Cancel").click()
+    page.keyboard.press("Enter")
     expect(page.locator("#sweeps")).to_contain_text("cancelled")
     assert service.call("GET", "/v1/admin/sweeps/1").json()["state"] == "cancelled"
 
