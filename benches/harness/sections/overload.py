@@ -34,10 +34,14 @@ def heavy_loads(curfew: Curfew) -> list[Load]:
     keys, text = Keys("batch:", MAX_BATCH_OPERATIONS).names(), value_of(SMALL).decode()
     writes = [{"op": "put", "key": key, "text": text} for key in keys]
     reads = [{"op": "get", "key": key} for key in keys]
-    return [
+    loads = [
         Load([curfew.put("large", value_of(LARGE_BYTES)), curfew.get("large")], connections=1),
         Load(batches_of(len(keys), writes + reads), connections=1, failure=FAILED_OPERATION),
     ]
+    # wrk uses up the first request on a check of its own, so it starts with a read.
+    for load in loads:
+        curfew.send(load.requests[0])
+    return loads
 
 
 def mixed(options: Options, report: Report) -> None:
