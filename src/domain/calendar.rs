@@ -24,9 +24,12 @@ pub const WORDS: [(&str, &str); 5] = [
 
 const MAX_PATTERN_BYTES: usize = 512;
 const MAX_REMEMBERED: usize = 2048;
+/// The year 4970. croner searches until 5000, and dates repeat their weekdays every 28 years, so a search from here
+/// finds any pattern that can match and gives up on the rest a hundred times sooner than one from today.
+const LAST_CYCLE_START: Millis = 94_670_899_200_000;
 
 thread_local! {
-    static REMEMBERED: RefCell<HashMap<String, Arc<Calendar>>> = RefCell::default();
+    static REMEMBERED: RefCell<HashMap<String, Parsed<Arc<Calendar>>>> = RefCell::default();
 }
 
 #[derive(Debug)]
@@ -40,30 +43,24 @@ pub struct Calendar {
 impl Calendar {
     /// The same pattern and zone give the same calendar, so its next match is computed once a period.
     pub fn get(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
+        if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
+            return Err(refusal(pattern, "is not a cron pattern"));
+        }
         let name = [&zone.name(), pattern].join(" ");
         REMEMBERED.with_borrow_mut(|remembered| {
             if let Some(calendar) = remembered.get(&name) {
-                return Ok(calendar.clone());
+                return calendar.clone();
             }
-            let calendar = Arc::new(Self::parse(pattern, zone)?);
+            let calendar = Self::parse(pattern, zone).map(Arc::new);
             if remembered.len() >= MAX_REMEMBERED {
                 remembered.clear();
             }
             remembered.insert(name, calendar.clone());
-            Ok(calendar)
+            calendar
         })
     }
 
     fn parse(pattern: &str, zone: &Zone) -> Parsed<Self> {
-        let refuse = |why: &str| {
-            format!(
-                "{} {why}; send five fields (minute hour day month weekday), or six with seconds first",
-                quoted(pattern)
-            )
-        };
-        if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
-            return Err(refuse("is not a cron pattern"));
-        }
         // Crontab takes either day field as enough, unless one starts with `*`: `*/2` narrows the other.
         let mut day_fields = pattern.split_whitespace().rev().step_by(2).take(2);
         let parser = CronParser::builder()
@@ -72,9 +69,10 @@ impl Calendar {
             .sloppy_ranges(true)
             .dom_and_dow(day_fields.any(|field| field.starts_with('*')))
             .build();
-        let cron = parser.parse(pattern).map_err(|error| refuse(&format!("is not a cron pattern ({error})")))?;
+        let cron =
+            parser.parse(pattern).map_err(|error| refusal(pattern, &format!("is not a cron pattern ({error})")))?;
         let calendar = Self { cron, zone: zone.clone(), period: Mutex::default() };
-        calendar.next(0).ok_or_else(|| refuse("never matches"))?;
+        calendar.next(LAST_CYCLE_START).ok_or_else(|| refusal(pattern, "never matches"))?;
         Ok(calendar)
     }
 
@@ -88,4 +86,8 @@ impl Calendar {
         }
         Some(period.end)
     }
+}
+
+fn refusal(pattern: &str, why: &str) -> String {
+    format!("{} {why}; send five fields (minute hour day month weekday), or six with seconds first", quoted(pattern))
 }

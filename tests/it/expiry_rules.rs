@@ -115,6 +115,14 @@ async fn ambiguous_zone_is_answered_with_what_to_send() {
 }
 
 #[tokio::test]
+async fn pattern_that_matches_only_skipped_times_never_matches() {
+    let app = TestApp::start().await;
+    // From 02:00 to 02:59 on the second Sunday of March, an hour that New York had until 2006.
+    let answer = app.get("/v1/expiry?cron=*+2+*+3+0%232&tz=America/New_York").await;
+    assert!(answer.assert_invalid("cron").string("detail").contains("never matches"), "{answer:?}");
+}
+
+#[tokio::test]
 async fn request_without_a_zone_uses_the_servers() {
     let app = TestApp::builder().flags(&["--timezone", "Asia/Shanghai"]).start().await;
     app.put("/v1/cache/k", "v")
