@@ -69,6 +69,14 @@ impl Config {
             tokens.push(Token::new("--token", secret, Grant::EVERYTHING).map_err(|why| anyhow!("--token: {why}"))?);
         }
         require_explicit_choices(&flags, !tokens.is_empty())?;
+        // A failed export leaves an empty file, which must not pass for a choice to have no tokens.
+        if let Some(path) = flags.config.as_ref().filter(|_| tokens.is_empty() && webhooks.is_empty()) {
+            ensure!(
+                flags.no_auth,
+                "{} has no [[tokens]] and no [[webhooks]]; add some, or leave out --config",
+                path.display()
+            );
+        }
         let policy = match (tokens.is_empty(), flags.no_auth) {
             (false, true) => bail!("--no-auth contradicts --token and the config file's tokens; give one or the other"),
             (false, false) => Policy::Tokens(tokens),

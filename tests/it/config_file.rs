@@ -66,6 +66,11 @@ async fn token_or_webhook_given_twice_is_refused() {
 }
 
 #[tokio::test]
+async fn empty_file_does_not_open_the_service_to_all() {
+    assert!(refusal("").await.contains("[[tokens]]"));
+}
+
+#[tokio::test]
 async fn missing_file_is_named() {
     let redis = RedisServer::plain();
     let flags = ["--redis-url", &redis.url(), "--config", "absent.toml"];
