@@ -199,6 +199,18 @@ async fn body_is_json_whatever_its_content_type_says() {
 }
 
 #[tokio::test]
+async fn body_may_be_saved_on_windows_and_written_by_a_loose_serializer() {
+    let app = TestApp::start().await;
+    let put = r#"{"op": " PUT", "key": "k", "base64": "aGVs\r\nbG8", "ttl": "60", "at": null, "notify": "True"}"#;
+    let increment = r#"{"op": "increment", "key": "n", "by": 5.0, "max": "10", "ttl": 6e1, "groups": null}"#;
+    let body = format!("\u{feff}{{\"operations\": [\r\n{put},\r\n{increment}]}}\r\n");
+    let results = app.post("/v1/batch").body(body).await.array("results");
+    assert_fields(&results[1], json!({"value": 5, "remaining": 5, "ttl_seconds": 60}));
+    app.get("/v1/cache/k").await.assert_body("hello");
+    app.get("/v1/ttl/k").await.assert_fields(json!({"ttl_seconds": 60, "notify": true}));
+}
+
+#[tokio::test]
 async fn batch_over_a_limit_is_refused_before_any_of_it_applies() {
     let app = TestApp::start().await;
     let puts = vec![json!({"op": "put", "key": "k", "text": "v"}); 10_001];
