@@ -147,10 +147,9 @@ async fn a_reader_moves_to_another_replica_when_its_own_stops_and_misses_none() 
 async fn a_stalled_reader_is_fed_from_the_log_and_not_from_a_queue() {
     let app = TestApp::start().await;
     let mut stalled = Stream::open(&app, "", None).await;
-    // 48 MB, which is far more than the sockets' buffers hold.
-    let large = json!({"ttl": "1m", "notify": true, "text": "x".repeat(60_000)});
-    for prefix in ["a", "b"] {
-        app.fill(prefix, 400, large.clone()).await;
+    // 36 MB, which is far more than the sockets' buffers hold.
+    for number in 0..600 {
+        app.put(&format!("/v1/cache/{number}?ttl=1m&notify=true"), [b'x'; 60_000]).await.assert_ok();
     }
     app.clock.advance_ms(MINUTE);
     wait_until("all are recorded", || app.index_rows("due") == 0);

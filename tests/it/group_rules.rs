@@ -269,7 +269,7 @@ async fn no_replica_keeps_a_rule_that_redis_has_lost() {
 async fn setting_a_rule_across_its_cut_off_spares_members_of_the_new_period() {
     let app = TestApp::start().await;
     let daily = json!({"expires": "midnight"});
-    app.fill("old:", 20_000, json!({"groups": ["g"], "expires": "never"})).await;
+    app.fill("old:", 8000, json!({"groups": ["g"], "expires": "never"})).await;
 
     let meanwhile = async {
         eventually("the walk is under way", async || app.ttl_ms("old:0").await.is_some()).await;

@@ -12,31 +12,27 @@ use crate::support::*;
 const FORMAT_1: &str = include_str!("../fixtures/format-1.txt");
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
-/// The fixture holds a single primary's one partition, whatever deployment the suite runs on.
-async fn start_on(redis: &RedisServer, receiver: &Receiver, instant: &str) -> TestApp {
-    let builder = TestApp::builder().flags(&["--redis-url", &redis.url()]);
-    let builder = builder.at(instant).config(&receiver.config("billing"));
-    builder.start().await
+async fn start_on(redis: Backend, receiver: &Receiver, instant: &str) -> TestApp {
+    TestApp::builder().at(instant).config(&receiver.config("billing")).start_on(redis.into()).await
 }
 
-fn load(fixture: &str) -> RedisServer {
-    let redis = RedisServer::start(&[] as &[&str]);
+/// The fixture holds a single primary's one partition, whatever deployment the suite runs on.
+fn load(fixture: &str) -> Backend {
+    let redis = Backend::single(&[]);
     let mut commands = redis::pipe();
     for line in fixture.lines() {
         let words = line.split(' ').map(|word| percent_decode_str(word).collect());
         commands.add_command(redis::Cmd::new()).arg(words.collect::<Vec<Vec<u8>>>());
     }
-    commands.exec(&mut redis.connection().unwrap()).unwrap();
+    commands.exec(&mut redis.primaries()[0].connection().unwrap()).unwrap();
     redis
 }
 
 /// The commands that rebuild everything in a Redis.
-fn dump(redis: &RedisServer) -> String {
+fn dump(redis: &Backend) -> String {
     type Words = Vec<Vec<u8>>;
-    let mut keys: Vec<String> = redis.command(&["KEYS", "*"]);
-    keys.sort();
     let mut text = String::new();
-    for key in &keys {
+    for key in &redis.keys("*") {
         let mut line = |command: &str, words: &[Vec<u8>]| {
             text += &format!("{command} {}", percent_encode(key.as_bytes(), ESCAPED));
             text.extend(words.iter().map(|word| format!(" {}", percent_encode(word, ESCAPED))));
@@ -72,9 +68,8 @@ fn dump(redis: &RedisServer) -> String {
 #[tokio::test]
 #[ignore = "writes the file that $FIXTURE names"]
 async fn write_a_fixture() {
-    let redis = RedisServer::start(&[] as &[&str]);
     let receiver = Receiver::start(Reply::Status(200)).await;
-    let mut app = start_on(&redis, &receiver, "2027-01-01T12:00:00Z").await;
+    let mut app = start_on(Backend::single(&[]), &receiver, "2027-01-01T12:00:00Z").await;
     app.emit(&["trimmed", "trimmed too"]).await;
     let trimmed = app.await_events(2).await[0]["id"].take();
     app.set_clock("2027-01-03T11:00:00Z");
@@ -121,18 +116,17 @@ async fn write_a_fixture() {
     app.post_json("/v1/admin/sweeps", running).await.assert_status(202);
     app.kill();
 
-    std::fs::write(std::env::var("FIXTURE").unwrap(), dump(&redis)).unwrap();
+    std::fs::write(std::env::var("FIXTURE").unwrap(), dump(&app.redis)).unwrap();
 }
 
-async fn open_format_1() -> (TestApp, Receiver, RedisServer) {
-    let redis = load(FORMAT_1);
+async fn open_format_1() -> (TestApp, Receiver) {
     let receiver = Receiver::start(Reply::Status(200)).await;
-    (start_on(&redis, &receiver, NOON).await, receiver, redis)
+    (start_on(load(FORMAT_1), &receiver, NOON).await, receiver)
 }
 
 #[tokio::test]
 async fn format_1_opens_with_its_entries_counters_and_leases() {
-    let (app, _receiver, _redis) = open_format_1().await;
+    let (app, _receiver) = open_format_1().await;
     let tokens = app.get("/v1/cache/tokens").await;
     let bytes = app.get("/v1/cache/bytes").await;
     bytes.assert_body(Vec::from_iter(0..=255));
@@ -156,7 +150,7 @@ async fn format_1_opens_with_its_entries_counters_and_leases() {
 
 #[tokio::test]
 async fn format_1_opens_with_its_groups() {
-    let (app, _receiver, _redis) = open_format_1().await;
+    let (app, _receiver) = open_format_1().await;
     let groups = app.get("/v1/groups").await.array("groups");
     assert_eq!(column(&groups, "name"), ["cron", "daily", "once"]);
     let cut_offs = ["2027-01-04T06:30:00+05:30", "2027-01-04T00:00:00+08:00", "2027-02-01T00:00:00+00:00"];
@@ -171,7 +165,7 @@ async fn format_1_opens_with_its_groups() {
 
 #[tokio::test]
 async fn format_1_opens_with_its_events_and_webhooks() {
-    let (app, receiver, _redis) = open_format_1().await;
+    let (app, receiver) = open_format_1().await;
     let trimmed = app.get("/v1/cache/tokens").await.string("trimmed");
     let resumed = app.get(&format!("/v1/events?after={trimmed}")).await;
     resumed.assert_problem(410, "cursor_expired");
@@ -187,7 +181,7 @@ async fn format_1_opens_with_its_events_and_webhooks() {
 
 #[tokio::test]
 async fn format_1_opens_with_its_sweeps_and_schedules() {
-    let (app, _receiver, _redis) = open_format_1().await;
+    let (app, _receiver) = open_format_1().await;
     assert!(!app.keys("/v1/cache?prefix=doomed:").await.is_empty());
     app.clock.advance_ms(4 * HOUR);
 
@@ -199,15 +193,31 @@ async fn format_1_opens_with_its_sweeps_and_schedules() {
 }
 
 #[tokio::test]
+async fn format_1_fixes_each_keys_partition_on_cluster() {
+    let app = TestApp::builder().start_on(Backend::Cluster(Cluster::start(&[])).into()).await;
+    for key in ["a", "order:1", "{tag}b", "永久"] {
+        app.store(&encode(key)).await;
+    }
+    // Worked out with Python's binascii.crc_hqx.
+    let names = [
+        "curfew:default:{001}e:order:1",
+        "curfew:default:{062}e:永久",
+        "curfew:default:{113}e:{tag}b",
+        "curfew:default:{122}e:a",
+    ];
+    assert_eq!(app.redis.keys("*}e:*"), names);
+}
+
+#[tokio::test]
 async fn data_in_a_newer_format_is_refused_and_left_alone() {
     let redis = load(FORMAT_1);
-    let marker = redis.command::<Vec<String>>(&["KEYS", "*}format"]).remove(0);
+    let marker = redis.keys("*}format").remove(0);
     redis.command::<()>(&["SET", &marker, "2"]);
     let contents =
         || Vec::from_iter(dump(&redis).lines().filter(|line| !line.starts_with("PEXPIRE")).map(String::from));
     let before = contents();
 
-    let finished = Process::run(&mut curfew(&["--redis-url", &redis.url()])).await;
+    let finished = Process::run(&mut curfew(&redis.flags())).await;
     assert!(!finished.status.success());
     assert!(finished.stderr.contains("newer format (2)"), "{finished:?}");
     assert_eq!(contents(), before);

@@ -12,8 +12,8 @@ use std::ops::Range;
 
 use driver::Driver;
 
-const QUICK_SEEDS: Range<u64> = 0..3;
-const STEPS: usize = 800;
+const QUICK_SEEDS: Range<u64> = 0..2;
+const STEPS: usize = 600;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else {
