@@ -71,10 +71,10 @@ impl Components {
             Takes::Nothing => {}
             Takes::AnyBytes => {
                 // It allows any JSON, as `{}` would, but from `{}` openapi-python-client makes a call that always throws.
-                self.0.insert("JsonValue".into(), json!({"description": "Any JSON.", "allOf": [{}]}));
+                let any_json = json!({"allOf": [{}]});
                 operation["requestBody"] = json!({
                     "description": "Any bytes, of any type: these two are only the usual ones.",
-                    "content": {JSON: {"schema": reference("JsonValue"), "example": {"text": "Hello"}}, BINARY: bytes()},
+                    "content": {JSON: {"schema": any_json, "example": {"text": "Hello"}}, BINARY: bytes()},
                 });
             }
             Takes::Json(shape, example) => {
@@ -110,7 +110,11 @@ impl Components {
             }
             Kind::Boolean => json!({"type": "boolean"}),
             Kind::List => json!({"type": "array", "items": {"type": "string"}}),
-            Kind::Json => json!({}),
+            Kind::Json => {
+                // Written in place, it makes OpenAPI Generator's Java send `null` in every operation of a batch.
+                self.0.insert("JsonValue".into(), json!({"description": "Any JSON."}));
+                reference("JsonValue")
+            }
             Kind::Object(shape) => self.shape(shape),
             Kind::Objects(shape) => json!({"type": "array", "items": self.shape(shape)}),
         }
@@ -121,6 +125,10 @@ impl Components {
         for field in param::each(shape.fields) {
             properties[field.name] = self.schema(field.kind);
             properties[field.name]["description"] = field.about.into();
+            // Unless it may be null, OpenAPI Generator's Java sends `[]`, even in operations that take no such list.
+            if matches!(field.kind, Kind::List) && !field.required {
+                properties[field.name]["type"] = json!(["array", "null"]);
+            }
         }
         let required: Vec<_> =
             param::each(shape.fields).filter(|field| field.required).map(|field| field.name).collect();

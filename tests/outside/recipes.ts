@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import createClient from "openapi-fetch";
-import type { paths } from "./generated/api.js";
+import type { components, paths } from "./generated/api.js";
 
 const curfew = createClient<paths>({ baseUrl: process.env.CURFEW_URL });
 
@@ -22,9 +22,10 @@ async function eventsUnder(prefix: string) {
 
 test("a daily ranking is refilled under a lease and ends at midnight in Shanghai", async () => {
   const key = "ranking/日榜 100%";
-  const { data: granted } = await curfew.POST("/v1/leases/{key}", { params: { path: { key } } });
-  assert.ok(typeof granted === "object");
-  const { data } = await put(key, [3, 1, 2], { expires: "midnight", tz: "Asia/Shanghai", lease: granted.lease });
+  const granted = await curfew.POST("/v1/leases/{key}", { params: { path: { key } } });
+  assert.equal(granted.response.status, 201);
+  const { lease } = granted.data as components["schemas"]["Lease"];
+  const { data } = await put(key, [3, 1, 2], { expires: "midnight", tz: "Asia/Shanghai", lease });
   assert.match(data?.expires_at ?? "", /T00:00:00\+08:00$/);
   assert.deepEqual((await get(key)).data, [3, 1, 2]);
 });

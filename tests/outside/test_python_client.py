@@ -27,7 +27,7 @@ def client(service):
 
 
 def put(client, key, value, **rule):
-    return put_entry.sync(key, client=client, body=models.JsonValue.from_dict(value), **rule)
+    return put_entry.sync(key, client=client, body=models.PutEntryJsonBody.from_dict(value), **rule)
 
 
 def events_under(client, prefix):
@@ -65,11 +65,12 @@ def test_monthly_quota_counts_a_retry_once_and_takes_a_refund(client):
 
 
 def test_session_is_read_and_extended_in_one_batch(client):
-    put(client, "session", {"user": 42}, ttl="1m")
+    store = models.BatchOperation(models.BatchOperationOp.PUT, "session", json=["user", 42], ttl="1m")
+    run_batch.sync(client=client, body=models.Batch([store]))
     read = models.BatchOperation(models.BatchOperationOp.GET, "session")
     extend = models.BatchOperation(models.BatchOperationOp.SET_TTL, "session", ttl=str(timedelta(minutes=30)))
     session, extended = run_batch.sync(client=client, body=models.Batch([read, extend])).results
-    assert session.json == {"user": 42}
+    assert session.json == ["user", 42]
     assert extended.expires_at > session.expires_at + timedelta(minutes=28)
 
 
