@@ -65,16 +65,19 @@ def running_service(*flags: str, config: str = "", redis_flags: tuple[str, ...] 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         socket, log, config_file = folder / "redis.sock", folder / "curfew.log", folder / "curfew.toml"
-        config_file.write_text(config)
         redis_command = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--dir", name, "--save", ""]
         curfew_command = [os.environ["CURFEW_BIN"], "--listen", "127.0.0.1:0", "--redis-url", f"unix://{socket}"]
-        curfew_command += ["--timezone", "UTC", "--config", str(config_file), *flags]
+        curfew_command += ["--timezone", "UTC", *flags]
+        if config:
+            config_file.write_text(config)
+            curfew_command += ["--config", str(config_file)]
 
         with child([*redis_command, *redis_flags], folder / "redis.log") as redis:
             wait_for("Redis to listen", socket.exists)
-            with child(curfew_command, log), httpx.Client(timeout=2 * TIMEOUT_S, trust_env=False) as http:
+            with child(curfew_command, log) as curfew, httpx.Client(timeout=2 * TIMEOUT_S, trust_env=False) as http:
                 listening = re.compile(r"listening.*address=(127\.0\.0\.1:\d+)\s")
-                wait_for("curfew to listen", lambda: listening.search(log.read_text()))
+                wait_for("curfew to listen", lambda: curfew.poll() is not None or listening.search(log.read_text()))
+                assert curfew.returncode is None, f"curfew exited: {log.read_text()}"
                 service = Service(listening.findall(log.read_text())[0], socket, redis, http)
                 wait_for("curfew to be ready", lambda: http.get(f"{service.url}/readyz").is_success)
                 yield service
