@@ -14,4 +14,4 @@ def test_service_serves_the_committed_document(service):
 def test_generated_requests_get_only_documented_answers(service, tmp_path):
     config = Path(__file__).with_name("schemathesis.toml")
     command = ["schemathesis", "--config-file", config, "run", OPENAPI, "--url", service.url]
-    assert subprocess.run(command, cwd=tmp_path, timeout=900, check=False).returncode == 0
+    assert subprocess.run(command, cwd=tmp_path, timeout=360, check=False).returncode == 0
