@@ -18,7 +18,6 @@ impl Machine {
         let program = RedisServer::program();
         std::fs::create_dir(folder.path().join("bin")).unwrap();
         symlink(&program, folder.path().join("bin/redis-server")).unwrap();
-        symlink("/bin/sh", folder.path().join("bin/sh")).unwrap();
         Self(folder)
     }
 
@@ -33,20 +32,13 @@ fn processes(flags: &[&str]) -> String {
     String::from_utf8(Command::new("ps").args(flags).output().unwrap().stdout).unwrap()
 }
 
-/// The last of the line of processes that descends from `parent`.
-fn youngest_descendant(parent: i32) -> i32 {
-    let table = processes(&["-A", "-o", "ppid=", "-o", "pid="]);
-    let numbers: Vec<i32> = table.split_whitespace().map(|word| word.parse().unwrap()).collect();
-    match numbers.chunks(2).find(|row| row[0] == parent) {
-        Some(row) => youngest_descendant(row[1]),
-        None => parent,
-    }
-}
-
+/// The process id of the service's only child.
 fn redis_of(service: &Process) -> i32 {
-    let child = youngest_descendant(service.id() as i32);
-    assert_ne!(child, service.id() as i32, "the service has no child");
-    child
+    let table = processes(&["-A", "-o", "ppid=", "-o", "pid=", "-o", "comm="]);
+    let parent = format!("{} ", service.id());
+    let child = table.lines().find_map(|row| row.trim_start().strip_prefix(&parent)).expect(&table);
+    assert!(child.contains("redis-server"), "{child}");
+    child.split_whitespace().next().unwrap().parse().unwrap()
 }
 
 /// An orphan that has ended stays a zombie where process 1 does not collect it.
@@ -101,6 +93,10 @@ async fn child_that_dies_is_restarted_with_its_data() {
         read.body == "v"
     })
     .await;
+
+    let second = redis_of(&service);
+    service.signal(Signal::KILL);
+    eventually("the second child has ended with the service", async || !is_running(second)).await;
 }
 
 #[tokio::test]
