@@ -211,6 +211,21 @@ async fn body_may_be_saved_on_windows_and_written_by_a_loose_serializer() {
 }
 
 #[tokio::test]
+async fn one_class_may_serve_all_operations_with_its_unset_fields_null() {
+    let app = TestApp::start().await;
+    let unset = json!({"json": null, "text": null, "ttl": null, "by": null, "if_match": null, "groups": []});
+    let operation = |op: &str, field: &str, value: &str| {
+        let mut operation = unset.clone();
+        (operation["op"], operation["key"], operation[field]) = (op.into(), "k".into(), value.into());
+        operation
+    };
+    let steps = [operation("put", "text", "5"), operation("increment", "ttl", "60"), operation("get", "tz", "UTC")];
+    assert_fields(&app.batch(steps).await[2], json!({"text": "6"}));
+    let typo = json!({"op": "get", "key": "k", "tll": null});
+    assert_eq!(statuses(&app.batch([typo]).await), [400]);
+}
+
+#[tokio::test]
 async fn batch_over_a_limit_is_refused_before_any_of_it_applies() {
     let app = TestApp::start().await;
     let puts = vec![json!({"op": "put", "key": "k", "text": "v"}); 10_001];

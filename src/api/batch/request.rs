@@ -11,9 +11,9 @@ use crate::{
         entries::{KEY, LEASE},
         fields::Fields,
         operation::{self, Pending, Verb},
-        param::{Kind, Param, Params, Shape},
+        param::{self, Kind, Param, Params, Shape},
         problem::{Code, Result},
-        raw_json::Object,
+        raw_json::{Object, Text},
         rule::{EXPIRES, EXPIRES_OR_KEEP, MEMBERSHIP, RULE, TZ},
         upload::too_large,
     },
@@ -80,10 +80,15 @@ pub fn split(body: &[u8]) -> Result<Vec<&RawValue>> {
 }
 
 pub fn plan(caller: &Caller, raw: &RawValue) -> Result<(Operation, Pending)> {
-    let object = Object::parse(raw.get().as_bytes())?;
+    let mut object = Object::parse(raw.get().as_bytes())?;
     let (role, params, read_verb) =
         one_of(&object.peek("op").unwrap_or_default(), &VERBS).map_err(|why| ("op", why))?;
     caller.require(role)?;
+    // A client with one class for all six operations writes the other operations' fields too, unset.
+    let takes = |params, name: &str| param::each(params).any(|param| param.name == name);
+    object.0.retain(|(Text(name), value)| {
+        !matches!(value.get(), "null" | "[]") || takes(params, name) || !takes(OPERATION.fields, name)
+    });
     let fields = Fields::from_object(object, params)?;
     let key = caller.key("key", fields.text("key")?.unwrap_or_default().into_owned())?;
     operation::plan(caller, key, &fields, read_verb(&fields, caller)?)
@@ -105,8 +110,9 @@ fn put(fields: &Fields, caller: &Caller) -> Result<Verb> {
     };
     let (body, usual_type) = match (fields.json("json"), fields.text("text")?, fields.parsed("base64", decode)?) {
         (Some(json), None, None) => (Bytes::copy_from_slice(json.as_bytes()), JSON),
-        (None, Some(text), None) => (text.into_owned().into(), TEXT),
-        (None, None, Some(bytes)) => (bytes.into(), BINARY),
+        // Beside another form, `null` is a field left unset rather than a value.
+        (None | Some("null"), Some(text), None) => (text.into_owned().into(), TEXT),
+        (None | Some("null"), None, Some(bytes)) => (bytes.into(), BINARY),
         _ => return Err(Code::InvalidRequest.because("a put needs exactly one of `json`, `text` and `base64`")),
     };
     let limit = caller.app.settings.max_value_size;
