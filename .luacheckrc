@@ -2,8 +2,11 @@
 std = 'lua51'
 read_globals = {'redis', 'struct', 'bit', 'KEYS', 'ARGV'}
 
-local shared = {}
-for _, file in ipairs({'entry', 'log', 'index', 'each', 'outcome', 'put', 'change', 'increment', 'lease'}) do
+local parts = {
+  'entry', 'period', 'header', 'condition', 'log', 'index', 'each', 'outcome', 'put', 'change', 'increment', 'lease',
+}
+local shared = {'toolbox', 'opened'}
+for _, file in ipairs(parts) do
   local path, own = 'src/store/lua/' .. file .. '.lua', {}
   for line in io.lines(path) do
     local names = line:match('^local function ([%w_]+)') or line:match('^local ([%w_, ]+)') or ''

@@ -28,6 +28,7 @@ pub const AMOUNTS: &[Param] = &[
 ];
 pub const ABOUT_IDEMPOTENCY: &str =
     "An increment that repeats this within 10 minutes gets the first one's value and adds nothing.";
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const INCREMENT: Params = &[AMOUNTS, &[EXPIRES_OR_KEEP.example("midnight")], RULE, MEMBERSHIP];
 const REQUEST_HEADERS: &[Param] = &[Param::new("Idempotency-Key", Kind::Text, ABOUT_IDEMPOTENCY)];
 const ANSWER_HEADERS: &[Param] = &[
@@ -111,7 +112,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 async fn increment(call: Call) -> Result<Response> {
     refuse_conditions(&call)?;
-    let idempotency_key = call.header("idempotency-key").as_deref().map(parse_idempotency_key).transpose();
+    let idempotency_key = call.header(IDEMPOTENCY_KEY).as_deref().map(parse_idempotency_key).transpose();
     let idempotency_key = idempotency_key.map_err(|why| ("Idempotency-Key", why))?;
     perform(&call, call.key()?, Verb::Increment { idempotency_key }).await
 }

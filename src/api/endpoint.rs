@@ -3,12 +3,8 @@
 
 use std::sync::Arc;
 
-use axum::{
-    extract::Request,
-    http::Method,
-    response::Response,
-    routing::{MethodFilter, MethodRouter},
-};
+use axum::{extract::Request, http::Method, response::Response};
+use futures_util::future::BoxFuture;
 use utoipa::{
     ToSchema,
     openapi::{RefOr, Schema},
@@ -46,14 +42,14 @@ pub struct Answer {
     pub headers: &'static [Param],
 }
 
-type Mount = Box<dyn Fn(MethodRouter, MethodFilter, Arc<Route>) -> MethodRouter>;
+pub type Handler = Box<dyn Fn(Arc<Route>, Request) -> BoxFuture<'static, Response> + Send + Sync>;
 
 pub struct Endpoint {
     pub method: Method,
     pub path: &'static str,
     /// `None` is open to all.
     pub role: Option<Role>,
-    pub mount: Mount,
+    pub handler: Handler,
     /// The tag and the operation's id. An endpoint with none is left out of the document.
     pub name: Option<(&'static str, &'static str)>,
     /// The first sentence is the summary.
@@ -73,16 +69,14 @@ impl Endpoint {
         H: Fn(Call) -> F + Copy + Send + Sync + 'static,
         F: Future<Output = Result<Response>> + Send + 'static,
     {
-        let mount: Mount = Box::new(move |methods, filter, route| {
-            methods.on(filter, move |request: Request| route.answer(request, handler))
-        });
+        let handler: Handler = Box::new(move |route, request| Box::pin(route.answer(request, handler)));
         let (query, headers, failures) = Default::default();
         let (name, about, path_param, body, answers) = (None, "", None, Takes::Nothing, Vec::new());
         Self {
             method,
             path,
             role: role.into(),
-            mount,
+            handler,
             name,
             about,
             path_param,

@@ -21,6 +21,7 @@ mod raw_json;
 mod reports;
 mod respond;
 mod route;
+mod router;
 mod rule;
 mod schedules;
 mod sweeps;
@@ -31,8 +32,8 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::openapi::openapi_json;
 use self::{caller::Gate, endpoint::Endpoint};
+pub use self::{openapi::openapi_json, router::Router};
 use crate::{config::Settings, domain::Millis, store::Store};
 
 /// What one thread's handlers share.
@@ -70,7 +71,7 @@ fn endpoints() -> Vec<Endpoint> {
     resources.into_iter().flat_map(|endpoints| endpoints()).collect()
 }
 
-pub fn router(store: Store, settings: Settings, stopping: CancellationToken) -> axum::Router {
+pub fn router(store: Store, settings: Settings, stopping: CancellationToken) -> Router {
     let gate = Gate::new(&settings.policy);
-    route::router(&Arc::new(App { store, settings, gate, stopping }), endpoints())
+    Router::new(&Arc::new(App { store, settings, gate, stopping }), endpoints())
 }

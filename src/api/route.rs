@@ -1,7 +1,6 @@
-//! Builds the router, and does what every request needs: admission, the query, a request id, metrics and the log.
+//! Does what every request needs: admission, the query, a request id, metrics and the log.
 
 use std::{
-    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
@@ -10,21 +9,18 @@ use std::{
 };
 
 use axum::{
-    Router,
     extract::Request,
     http::{HeaderName, HeaderValue, header},
     response::Response,
-    routing::{MethodFilter, MethodRouter, any},
 };
 
 use super::{
     App,
     call::Call,
     caller::Caller,
-    endpoint::Endpoint,
     fields::Fields,
     param::Params,
-    problem::{Code, Problem, Result},
+    problem::{Problem, Result},
     upload::Upload,
 };
 use crate::{
@@ -48,42 +44,8 @@ pub struct Route {
     warned_at: AtomicI64,
 }
 
-pub fn router(app: &Arc<App>, endpoints: Vec<Endpoint>) -> Router {
-    let mut paths = BTreeMap::<_, MethodRouter>::new();
-    for endpoint in endpoints {
-        let route = Route::new(
-            app,
-            endpoint.method.as_str(),
-            endpoint.path,
-            endpoint.role,
-            endpoint.role.map(|_| endpoint.query),
-        );
-        let filter = MethodFilter::try_from(endpoint.method).expect("only standard methods are used");
-        let methods = paths.remove(endpoint.path).unwrap_or_default();
-        paths.insert(endpoint.path, (endpoint.mount)(methods, filter, route));
-    }
-    let refuse = |problem: fn() -> Problem| {
-        let route = Route::new(app, "any", "unmatched", None, None);
-        move |request: Request| route.answer(request, move |_| std::future::ready(Err(problem())))
-    };
-    let mut router = Router::new();
-    for (path, methods) in paths {
-        let methods =
-            methods.fallback(refuse(|| Code::MethodNotAllowed.because("use a method that the Allow header lists")));
-        router = match path.strip_suffix("{key}") {
-            // A key may hold slashes, and a wildcard does not match an empty one.
-            Some(before) => router
-                .route(&format!("{before}{{*key}}"), methods)
-                .route(before, any(refuse(|| Problem::invalid("key", "it is empty; send 1 to 1,024 bytes of UTF-8")))),
-            None => router.route(path, methods),
-        };
-    }
-    // Without this, axum would turn each handler into a service anew for every request.
-    router.fallback(refuse(|| Code::NoSuchRoute.because("no call has this path; /docs lists them all"))).with_state(())
-}
-
 impl Route {
-    fn new(app: &Arc<App>, method: &str, path: &str, role: Option<Role>, query: Option<Params>) -> Arc<Self> {
+    pub fn new(app: &Arc<App>, method: &str, path: &str, role: Option<Role>, query: Option<Params>) -> Arc<Self> {
         let around = path.find('{').zip(path.find('}')).map_or((0, 0), |(open, close)| (open, path.len() - close - 1));
         let (label, metrics) = (format!("{method} {path}"), app.store.metrics.route(method, path));
         Arc::new(Self { app: app.clone(), label, role, query, around, metrics, warned_at: 0.into() })

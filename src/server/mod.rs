@@ -1,5 +1,6 @@
 //! Starts and stops a replica: one thread that accepts connections and does background work, and those that serve.
 
+mod connection;
 mod probe;
 mod serving;
 

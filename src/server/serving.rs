@@ -3,20 +3,13 @@
 use std::{sync::Arc, thread::JoinHandle, time::Duration};
 
 use anyhow::Result;
-use axum::Router;
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::mpsc,
-};
+use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::{
     sync::CancellationToken,
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
-use tower_service::Service;
 
-use super::spawn_runtime;
+use super::{connection::serve, spawn_runtime};
 use crate::{
     api,
     config::Settings,
@@ -25,10 +18,6 @@ use crate::{
 
 /// Past this, new connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 20_000;
-/// For a request's head, and so for an idle connection. Longer than the 60 s after which most proxies let go.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
-/// For a client that has stopped reading.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection accepted at the last moment gets this long to send its request.
 const LAST_REQUESTS: Duration = Duration::from_millis(200);
 
@@ -52,7 +41,8 @@ impl Serving {
     ) -> Result<Self> {
         let closing = CancellationToken::new();
         let start = |index| {
-            let router = api::router(Store::new(shared.clone(), index), settings.clone(), stopping.child_token());
+            let store = Store::new(shared.clone(), index);
+            let router = Arc::new(api::router(store, settings.clone(), stopping.child_token()));
             let (arrivals, mut arrived) = mpsc::unbounded_channel();
             let closing = closing.child_token();
             let handle = spawn_runtime(format!("curfew-{index}"), async move {
@@ -101,20 +91,5 @@ impl Serving {
             drop(arrivals);
             let _ = handle.join();
         }
-    }
-}
-
-async fn serve(stream: std::net::TcpStream, router: Router, closing: CancellationToken, _counted: TaskTrackerToken) {
-    let Ok(stream) = TcpStream::from_std(stream) else { return };
-    let _ = stream.set_nodelay(true);
-    #[cfg(target_os = "linux")]
-    let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
-    let service = service_fn(move |request| router.clone().call(request));
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
-    let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
-    if closing.run_until_cancelled(&mut connection).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
     }
 }

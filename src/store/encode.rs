@@ -1,13 +1,13 @@
-//! Turns an operation into arguments of the write script, and the script's answer into its outcome.
+//! Turns an operation into arguments of the write script.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, BufMut};
 use redis::Cmd;
 
 use super::{
     Result, StoreError,
     cutoffs::Known,
-    header::{self, COUNTER, Fixed, GROUPED, Header, LEASE, Labels, NOTIFY, take_deadline},
+    header::{COUNTER, Fixed, GROUPED, LEASE, Labels, NOTIFY},
     keys::Names,
     read::Room,
     script::Joined,
@@ -15,16 +15,19 @@ use super::{
 use crate::domain::{
     Millis,
     deadline::Deadline,
-    duration::{MINUTE, SECOND},
+    duration::{HOUR, MINUTE, SECOND},
     entry::{Conditions, Etag, JSON, Tags},
     expiry::{Expiry, Resolved},
-    operation::{Action, LEASE_LIFETIME, Lease, MAX_COUNT, Operation, Outcome, Terms},
+    operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
     rule::RuleError,
 };
 
 /// Lua takes about 1 µs a KB. Past this size it is cheaper to `SET` the value aside and have the script rename it.
-const STAGE_ABOVE_BYTES: usize = 2048;
-const STAGE_LIFETIME: Millis = 10 * SECOND;
+const STAGE_ABOVE_BYTES: usize = 768;
+/// A value set aside takes its entry's TTL, which the rename keeps. If a connection breaks in between, the value waits
+/// that long, unseen, so one with a longer TTL than this is set aside only briefly.
+const LONGEST_STAGE: Millis = 26 * HOUR;
+const BRIEF_STAGE: Millis = 10 * SECOND;
 
 /// How long after the deadline Redis's own TTL ends. The second covers replicas whose clocks differ.
 /// A million keys ending on one millisecond stall Redis, so the deletion of those that share a deadline is spread.
@@ -44,8 +47,8 @@ pub struct Moment {
 /// An operation with its rule resolved, ready to send.
 pub struct Prepared {
     /// `None` keeps the live entry's terms.
-    resolved: Option<Resolved>,
-    etag: Etag,
+    pub resolved: Option<Resolved>,
+    pub etag: Etag,
     /// Where a large value waits, or where an increment's receipt is kept.
     pub second_key: Option<String>,
     staged: bool,
@@ -86,7 +89,7 @@ pub fn prepare(operation: &Operation, names: &Names, moment: Moment, rules: &Kno
             let hash = digest(&SHA256, &[operation.key.as_bytes(), id.as_bytes()].join(&0xff));
             Some(format!("{}i:{:032x}", names.prefix, hash.as_ref().get_u128()))
         }
-        _ if staged => Some(format!("{}s:{:x}", names.prefix, etag.0)),
+        _ if staged => Some([&names.prefix, "s:", itoa::Buffer::new().format(etag.0)].concat()),
         _ => None,
     };
     Ok(Prepared { resolved, etag, second_key, staged })
@@ -114,37 +117,43 @@ impl Prepared {
             Action::Put { value, terms, conditions, lease } => {
                 let labels = (&value.content_type[..], &value.content_encoding[..]);
                 let flags = self.write_header(terms, 0, value.body.len(), labels, header);
-                let plain = self.resolved.is_some() && lease.is_none() && conditions.is_empty();
-                let staged = self.second_key.as_ref();
+                let plain = flags == 0 && self.resolved.is_some() && lease.is_none() && conditions.is_empty();
+                let evictable = self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & NOTIFY == 0);
+                let lifetime = evictable.map(|it| it.deadline.0 - moment.now + slack(it.shared));
+                let staged_lifetime = lifetime.filter(|&lifetime| self.staged && lifetime <= LONGEST_STAGE);
                 call.arg(&shape(b'P', if plain { 2 } else { 6 })[..]);
-                call.arg(Joined(header, if staged.is_some() { &[] } else { &value.body }));
-                match self.resolved {
-                    None => call.arg(slack(true)),
-                    Some(Resolved { deadline, .. }) if deadline == Deadline::NEVER || flags & NOTIFY != 0 => {
-                        call.arg("")
-                    }
-                    Some(Resolved { deadline, shared, .. }) => call.arg(deadline.0 - moment.now + slack(shared)),
+                call.arg(Joined(header, if self.staged { &[] } else { &value.body }));
+                match lifetime {
+                    _ if self.resolved.is_none() => call.arg(slack(true)),
+                    _ if staged_lifetime.is_some() => call.arg("="),
+                    Some(lifetime) => call.arg(lifetime),
+                    None => call.arg(""),
                 };
                 if !plain {
                     call.arg(if self.resolved.is_none() { "keep" } else { "new" });
                     encode_conditions(conditions, call);
                     call.arg(lease.map_or(Vec::new(), |lease| lease.generation.0.to_le_bytes().into()));
                 }
-                return staged.map(|stage| {
-                    let mut set = Cmd::with_capacity(5, header.len() + value.body.len() + 128);
-                    set.arg("SET").arg(stage).arg(Joined(header, &value.body)).arg("PX").arg(STAGE_LIFETIME);
-                    set
+                return self.second_key.as_ref().map(|stage| {
+                    let mut set = Cmd::with_capacity(5, header.len() + value.body.len() + 160);
+                    set.arg("SET").arg(stage).arg(Joined(header, &value.body));
+                    set.arg("PX").arg(staged_lifetime.unwrap_or(BRIEF_STAGE)).take()
                 });
             }
             Action::Increment { by, max, terms, .. } => {
+                header.put_u64_le(self.etag.0);
                 header.put_i64_le(*by);
                 header.put_i64_le(max.unwrap_or(2 * MAX_COUNT));
                 header.put_int_le(self.resolved.map_or(Deadline::NEVER, |resolved| resolved.period_end).0.max(0), 6);
                 header.put_int_le(moment.now.max(moment.closed), 6);
-                call.arg(&shape(b'I', if self.resolved.is_some() { 2 } else { 3 })[..]).arg(&*header);
+                call.arg(&shape(b'I', 2)[..]).arg(&*header);
                 header.clear();
-                self.write_header(terms, COUNTER, 0, (JSON.as_bytes(), &[]), header);
-                call.arg(&*header).arg(self.resolved.is_none().then_some("keep"));
+                if self.resolved.is_some() {
+                    // With no ETag in it, a round's headers are mostly the same string, which Lua stores once.
+                    let unmarked = Self { etag: Etag(0), second_key: None, ..*self };
+                    unmarked.write_header(terms, COUNTER, 0, (JSON.as_bytes(), &[]), header);
+                }
+                call.arg(&*header);
             }
             Action::Delete(conditions) => encode_conditions(conditions, call.arg(&shape(b'D', 2)[..])),
             Action::SetDeadline(_) => {
@@ -184,59 +193,6 @@ impl Prepared {
         };
         Fixed { flags, size, deadline, ceiling, etag: self.etag }.encode(labels, out);
         flags
-    }
-
-    /// Takes one outcome off the script's answer; `lua/outcome.lua` numbers the statuses.
-    pub fn decode(&self, action: &Action, now: Millis, room: &Room, answer: &mut Bytes) -> Result<Outcome, Unsettled> {
-        let (status, deadline, number) = (answer.get_u8(), take_deadline(answer), answer.get_i64_le());
-        Ok(match (status, action) {
-            (0, Action::Put { .. }) => Outcome::Stored {
-                deadline: self.resolved.map_or(deadline, |resolved| resolved.deadline),
-                etag: self.etag,
-            },
-            (0, _) => Outcome::Done,
-            (1, _) => Outcome::Missing,
-            (2, _) => Outcome::ConditionFailed,
-            (3, _) => Outcome::LeaseLost,
-            (4, _) => return Err(StoreError::Full.into()),
-            (5, _) => Outcome::BadRule(RuleError::Passed),
-            (6, _) => Outcome::Counted { value: number, deadline, etag: Some(self.etag) },
-            (7, _) => Outcome::Counted { value: number, deadline, etag: None },
-            (8, _) => Outcome::LimitReached { value: number, deadline },
-            (9, _) => Outcome::NotACounter,
-            (10, _) => Outcome::Overflow,
-            (11, _) => Outcome::Present,
-            (12, _) => Outcome::LeaseHeld,
-            (13, _) => Outcome::NoRoom,
-            (14, Action::TakeLease { .. }) => {
-                Outcome::Leased(Lease { generation: Etag(answer.get_u64_le()), holder: self.etag.0, given_at: now })
-            }
-            (14, _) => {
-                let stored = answer.split_to(number as usize);
-                let entry = Header::decode(&stored)?.ok_or_else(header::damaged)?.entry(stored)?;
-                if room.take(entry.value.body.len()) { Outcome::Found(entry) } else { Outcome::NoRoom }
-            }
-            (15, _) => {
-                let why = answer.split_to(number as usize);
-                return Err(match String::from_utf8_lossy(&why) {
-                    why if why.contains("NEWERFORMAT") => StoreError::newer_format().into(),
-                    why => StoreError::Unknown(format!("the write failed in Redis: {why}")).into(),
-                });
-            }
-            _ => return Err(Unsettled::PeriodClosed(deadline.0)),
-        })
-    }
-}
-
-pub enum Unsettled {
-    Failed(StoreError),
-    /// Not applied: count the rule from this instant and send it again.
-    PeriodClosed(Millis),
-}
-
-impl From<StoreError> for Unsettled {
-    fn from(error: StoreError) -> Self {
-        Self::Failed(error)
     }
 }
 

@@ -54,7 +54,7 @@ impl Fixed {
     }
 
     pub fn is_live(&self, now: Millis) -> bool {
-        self.flags & LEASE == 0 && !self.deadline.has_passed(now)
+        self.flags != LEASE && !self.deadline.has_passed(now)
     }
 }
 
@@ -99,7 +99,7 @@ impl Header {
     /// `stored` holds the whole header, and as much of the body as was fetched.
     pub fn entry(&self, mut stored: Bytes) -> Result<Entry> {
         let [groups, zone, content_type, length] = self.ends;
-        if stored.len() < length {
+        if !(length..=length + self.fixed.size).contains(&stored.len()) {
             return Err(damaged());
         }
         let Fixed { flags, size, deadline, etag, .. } = self.fixed;

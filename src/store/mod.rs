@@ -4,6 +4,7 @@ pub mod budget;
 mod claim;
 mod command;
 mod cutoffs;
+mod decode;
 mod discovery;
 pub mod embedded;
 mod encode;

@@ -9,9 +9,45 @@ pub struct Script {
     hash: String,
 }
 
+macro_rules! lua_files {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("lua/", $name, ".lua")))),+] };
+}
+
+const FILES: &[(&str, &str)] = &lua_files!(
+    "change",
+    "clamp",
+    "condition",
+    "each",
+    "entry",
+    "header",
+    "increment",
+    "index",
+    "join",
+    "lease",
+    "log",
+    "outcome",
+    "period",
+    "prune",
+    "put",
+    "reap",
+    "relay",
+    "swap",
+    "sweep",
+    "sweep_foreign",
+    "trim",
+    "write"
+);
+
+/// A file's text, with each line `--#include name` replaced by that file's.
+fn expanded(name: &str) -> String {
+    let (_, text) = FILES.iter().find(|(known, _)| *known == name).expect("every Lua file is listed");
+    let line = |line: &str| line.trim().strip_prefix("--#include ").map_or_else(|| format!("{line}\n"), expanded);
+    text.lines().map(line).collect()
+}
+
 impl Script {
-    fn new(parts: &[&str]) -> Self {
-        let source = parts.join("\n");
+    fn new(first_line: &str, files: &[&str]) -> Self {
+        let source = format!("{first_line}\n{}", files.iter().copied().map(expanded).collect::<String>());
         Self { hash: redis::Script::new(&source).get_hash().to_owned(), source }
     }
 
@@ -32,24 +68,17 @@ const RUNS_WHEN_FULL: &str = "#!lua flags=allow-oom";
 
 macro_rules! script {
     ($name:ident, $first_line:expr, $($file:literal),+) => {
-        pub static $name: LazyLock<Script> =
-            LazyLock::new(|| Script::new(&[$first_line, $(include_str!(concat!("lua/", $file, ".lua"))),+]));
+        pub static $name: LazyLock<Script> = LazyLock::new(|| Script::new($first_line, &[$($file),+]));
     };
 }
 
-macro_rules! write_script {
-    ($name:ident, $first_line:expr) => {
-        script!($name, $first_line, "entry", "log", "index", "outcome", "put", "change", "increment", "lease", "write");
-    };
-}
-
-write_script!(WRITE, GROWS);
-write_script!(WRITE_WHEN_FULL, RUNS_WHEN_FULL);
-script!(JOIN, GROWS, "entry", "log", "index", "each", "join");
-script!(CLAMP, RUNS_WHEN_FULL, "entry", "log", "index", "each", "clamp");
-script!(PRUNE, RUNS_WHEN_FULL, "entry", "log", "index", "prune");
-script!(REAP, RUNS_WHEN_FULL, "entry", "log", "index", "each", "reap");
-script!(SWEEP, RUNS_WHEN_FULL, "entry", "log", "index", "each", "sweep");
+script!(WRITE, GROWS, "entry", "period", "outcome", "write");
+script!(WRITE_WHEN_FULL, RUNS_WHEN_FULL, "entry", "period", "outcome", "write");
+script!(JOIN, GROWS, "each", "join");
+script!(CLAMP, RUNS_WHEN_FULL, "each", "clamp");
+script!(PRUNE, RUNS_WHEN_FULL, "each", "prune");
+script!(REAP, RUNS_WHEN_FULL, "each", "reap");
+script!(SWEEP, RUNS_WHEN_FULL, "each", "sweep");
 script!(SWEEP_FOREIGN, RUNS_WHEN_FULL, "sweep_foreign");
 script!(RELAY, RUNS_WHEN_FULL, "entry", "log", "relay");
 script!(TRIM, RUNS_WHEN_FULL, "entry", "log", "trim");

@@ -9,7 +9,8 @@ use tokio::sync::oneshot;
 use super::{
     Partition, Result, Store, StoreError,
     command::{Patience, stopping},
-    encode::{Moment, Step, Unsettled, prepare},
+    decode::Unsettled,
+    encode::{Moment, Step, prepare},
     error::{Fault, Refusal},
     lane::{Job, KEY_WEIGHT},
     link::Link,
@@ -120,7 +121,7 @@ impl Job for Writes {
                 let _ = job.reply.send(job.run);
             }
         }
-        Ok(())
+        if round.staged.is_empty() { Ok(()) } else { round.trip(link, &mut []).await }
     }
 }
 
@@ -129,7 +130,7 @@ struct Round {
     store: Store,
     moment: Moment,
     with_source: bool,
-    /// Values that the last round trip set aside in Redis.
+    /// Values that the last round trip set aside in Redis, and that its script did not take.
     staged: Vec<String>,
 }
 

@@ -2,11 +2,11 @@
 
 local function delete(key, _, if_match, if_none_match)
   local raw, flags, deadline = head(key)
-  if not conditions_hold(if_match, if_none_match, is_live(flags, deadline), raw) then
+  if not toolbox().conditions_hold(if_match, if_none_match, is_live(flags, deadline), raw) then
     return outcome(CONDITION_FAILED)
   end
   if raw then
-    retire(key, raw, flags, deadline)
+    toolbox().retire(key, raw, flags, deadline)
     call('UNLINK', key)
   end
   return outcome(DONE)
@@ -22,7 +22,7 @@ local function set_deadline(key, _, wanted, slack)
   local raw, flags, deadline = head(key)
   if not is_live(flags, deadline) then return outcome(MISSING) end
   local ceiling = ceiling_of(raw)
-  move_deadline(key, raw, flags, deadline, math.min(tonumber(wanted), ceiling), ceiling, slack)
+  toolbox().move_deadline(key, raw, flags, deadline, math.min(tonumber(wanted), ceiling), ceiling, slack)
   return inspect(key)
 end
 

@@ -1,4 +1,10 @@
--- The loop of every script that works on a slice of entries.
+-- The start of every script that works on a slice of entries.
+
+--#include entry
+--#include period
+--#include header
+--#include log
+--#include index
 
 -- Calls visit(key, raw, flags, deadline, size, length, number) for each key, until the script has spent its share of
 -- time. Returns how many keys it got through.
@@ -10,7 +16,7 @@ local function each_entry(visit)
       local raw, flags, deadline, size, length = head(keys[position])
       done = done + 1
       visit(keys[position], raw, flags, deadline, size, length, done)
-      if spent() then break end
+      if copied > MAX_COPIED then break end
     end
   end)
   finish()

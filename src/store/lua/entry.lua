@@ -16,10 +16,7 @@ local FIXED, FIXED_LENGTH = '<BBI2I4I6I6c8I2BB', 32
 local DEADLINE_OFFSET, MAX_COUNTER_LENGTH = '8', 32
 
 -- Bytes of bodies that went through Lua, at about 1 µs a KB. A script stops early once this is high.
-local copied = 0
-local function spent()
-  return copied > 1048576
-end
+local copied, MAX_COPIED = 0, 1048576
 
 -- Returns the entry's first bytes (its header, and its body if that could be a counter), then its flags, deadline,
 -- body length and header length. Returns nothing if there is no such key.
@@ -46,42 +43,7 @@ local function etag_of(raw)
   return raw:sub(21, 28)
 end
 
-local function groups_of(raw)
-  return raw:sub(FIXED_LENGTH + 1, FIXED_LENGTH + unpack_bytes('<I2', raw, 29))
-end
-
-local function in_group(raw, group)
-  local groups = groups_of(raw)
-  return groups == group or (',' .. groups .. ','):find(',' .. group .. ',', 1, true) ~= nil
-end
-
-local function parse(raw)
-  local _, flags, length, size, deadline, ceiling, etag, groups, zone, content_type = unpack_bytes(FIXED, raw)
-  local labels = FIXED_LENGTH + groups + zone
-  return {
-    flags = flags, size = size, deadline = deadline, ceiling = ceiling, etag = etag,
-    groups = groups_of(raw), zone = raw:sub(labels - zone + 1, labels),
-    type_length = content_type, labels = raw:sub(labels + 1, length),
-  }
-end
-
-local function build(header)
-  local rest = header.groups .. header.zone .. header.labels
-  return pack(FIXED, VERSION, header.flags, FIXED_LENGTH + #rest, header.size, header.deadline, header.ceiling,
-    header.etag, #header.groups, #header.zone, header.type_length) .. rest
-end
-
--- The same header before a new body.
+-- The same header before a new body. The ETag is the first eight bytes of `etag`.
 local function with_body(raw, length, flags, etag, body)
   return pack('<BBI2I4c12c8c0c0', VERSION, flags, length, #body, raw:sub(9, 20), etag, raw:sub(29, length), body)
-end
-
-local function replace_header(key, old_length, header)
-  if #header == old_length then
-    call('SETRANGE', key, '0', header)
-  else
-    local body = call('GETRANGE', key, old_length, '-1')
-    copied = copied + #body
-    call('SET', key, header .. body, 'KEEPTTL')
-  end
 end

@@ -4,10 +4,8 @@
 local MAX_EVENT_BODY = 65536
 -- One call removes many rows or keys at a fraction of the cost. unpack fails near 8,000 items.
 local MAX_WAITING = 1000
--- A closed period is forgotten after this, so that one replica with a wild clock does no lasting harm.
-local CLOSED_SECONDS = 60
 local due_rows, member_rows, doomed, discarded = {}, {}, {}, {}
-local indexed, closed_here, closed_before
+local closed_here
 
 local function flush()
   if due_rows[1] then call('ZREM', DUE, unpack(due_rows)) due_rows = {} end
@@ -20,8 +18,8 @@ local function member_row(group, key, deadline)
 end
 
 local function index(key, raw, flags, deadline)
+  if flags == 0 then return end
   flush()
-  indexed = true
   if band(flags, PINNED) ~= 0 and deadline ~= NEVER then call('ZADD', DUE, string.format('%d', deadline), key) end
   if band(flags, GROUPED) ~= 0 then
     for group in groups_of(raw):gmatch('[^,]+') do call('ZADD', MEMBERS, '0', member_row(group, key, deadline)) end
@@ -36,12 +34,6 @@ local function unindex(key, raw, flags, deadline)
       if #member_rows > MAX_WAITING then flush() end
     end
   end
-end
-
--- While both indexes are empty, no entry has anything to retire.
-local function anything_indexed()
-  if indexed == nil then indexed = call('EXISTS', DUE, MEMBERS) > 0 end
-  return indexed
 end
 
 local function record_event(key, raw, ended_at)
@@ -93,17 +85,6 @@ local function move_deadline(key, raw, flags, old, deadline, ceiling, slack)
     unindex(key, raw, flags, old)
     index(key, raw, flags, deadline)
   end
-end
-
--- The latest deadline at which any replica closed a counter.
-local function closed_until()
-  if not closed_before then
-    closed_before = tonumber(call('HGET', STATE, 'closed')) or 0
-    if closed_before > now and call('TIME')[1] - call('HGET', STATE, 'closed_at') > CLOSED_SECONDS then
-      closed_before = 0
-    end
-  end
-  return closed_before
 end
 
 local function finish()

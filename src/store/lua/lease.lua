@@ -9,7 +9,7 @@ local function take_lease(key, _, placeholder, lifetime)
     if ceiling_of(raw) > now then return outcome(LEASE_HELD) end
     placeholder = with_body(placeholder, FIXED_LENGTH, LEASE, etag_of(raw), placeholder:sub(FIXED_LENGTH + 1))
   elseif raw then
-    retire(key, raw, flags, deadline)
+    toolbox().retire(key, raw, flags, deadline)
   end
   call('SET', key, placeholder, 'PX', lifetime)
   return outcome_with(BYTES, etag_of(placeholder))
@@ -18,7 +18,7 @@ end
 local function release_lease(key, _, holder)
   local raw, flags, deadline = head(key)
   if flags == LEASE and raw:sub(FIXED_LENGTH + 1) == holder then
-    move_deadline(key, raw, flags, deadline, deadline, 0)
+    toolbox().move_deadline(key, raw, flags, deadline, deadline, 0)
   end
   return outcome(DONE)
 end

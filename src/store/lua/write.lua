@@ -18,18 +18,56 @@ if next_argument > 3 then
   if stale then return actual end
 end
 
-local OPERATIONS = {
-  P = put, D = delete, T = set_deadline, G = get, H = inspect, I = increment, L = take_lease, R = release_lease,
-}
+-- Redis builds a script's functions anew on every call, which for all of them costs as much as five writes.
+-- So each part is built only when an operation needs it.
+local opened
+local function toolbox() -- luacheck: ignore 211 (the included operations call it)
+  if opened then return opened end
+  --#include header
+  --#include condition
+  --#include log
+  --#include index
+  opened = {
+    parse = parse, build = build, replace_header = replace_header, conditions_hold = conditions_hold, index = index,
+    retire = retire, set_lifetime = set_lifetime, move_deadline = move_deadline, finish = finish,
+  }
+  return opened
+end
+
+local operations = {}
+local function build_operation(letter)
+  if letter == 'P' then
+    --#include put
+    operations.P = put
+  elseif letter == 'I' then
+    --#include increment
+    operations.I = increment
+  elseif letter == 'L' or letter == 'R' then
+    --#include lease
+    operations.L, operations.R = take_lease, release_lease
+  else
+    --#include change
+    operations.D, operations.T, operations.G, operations.H = delete, set_deadline, get, inspect
+  end
+  return operations[letter]
+end
+
+local pcall, unpack = pcall, unpack
 local outcomes, count, next_key = {}, 0, FIRST_KEY
+local shape, operation, key_count, argument_count
 while arguments[next_argument] do
-  local letter, key_count, argument_count = unpack_bytes('c1BB', arguments[next_argument])
-  local ok, result = pcall(OPERATIONS[letter], keys[next_key], key_count == 2 and keys[next_key + 1],
+  if arguments[next_argument] ~= shape then
+    local letter
+    shape = arguments[next_argument]
+    letter, key_count, argument_count = unpack_bytes('c1BB', shape)
+    operation = operations[letter] or build_operation(letter)
+  end
+  local ok, result, stop = pcall(operation, keys[next_key], key_count == 2 and keys[next_key + 1],
     unpack(arguments, next_argument + 1, next_argument + argument_count))
   count = count + 1
   outcomes[count] = ok and result or outcome_with(FAILED, type(result) == 'table' and result.err or result)
-  if (letter == 'I' and outcomes[count]:byte() == AGAIN) or spent() then break end
+  if stop or copied > MAX_COPIED then break end
   next_key, next_argument = next_key + key_count, next_argument + 1 + argument_count
 end
-finish()
+if opened then opened.finish() end
 return table.concat(outcomes)
