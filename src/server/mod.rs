@@ -13,7 +13,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime::Handle,
+};
 use tokio_util::sync::CancellationToken;
 
 pub use self::probe::check_health;
@@ -110,8 +113,10 @@ impl Replica {
         };
         let metrics = Arc::new(Metrics::default());
         // This thread has lanes too, after those of the serving threads.
-        let topology =
-            Topology::new(Connector { seeds, sentinel_master, pool_size, threads: threads + 1 }, metrics.clone());
+        let topology = Topology::new(
+            Connector { seeds, sentinel_master, pool_size, threads: threads + 1, background: Handle::current() },
+            metrics.clone(),
+        );
         let shared = Shared::new(clock, keys, topology, Budget::new(settings.max_value_size), metrics);
         let store = Store::new(shared.clone(), threads);
         store.connect().await?;

@@ -97,7 +97,7 @@ impl Store {
         let (lanes, weight, no_touch) = match lane {
             Lane::Quick => (&shard.reads, KEY_WEIGHT, false),
             Lane::Values(weight) => (&shard.reads, weight, false),
-            Lane::Large(weight) => (&shard.heavy_reads, weight, false),
+            Lane::Large(weight) => (&node.heavy.reads, weight, false),
             Lane::Scan(weight) => (&shard.scans, weight, node.health.lock().has_no_touch),
         };
         let (reply, answer) = oneshot::channel();

@@ -48,7 +48,7 @@ impl Store {
             (true, Ok(_)) => tracing::info!(address = node.address, "Redis is back"),
             _ => {}
         }
-        node.shards.iter().for_each(|shard| shard.heavy.close_idle(CLOSE_IDLE_AFTER));
+        node.heavy.link.close_idle(CLOSE_IDLE_AFTER);
     }
 
     pub(super) async fn info(&self, routes: &Routes, node: &Node) -> Result<Info> {
@@ -92,10 +92,9 @@ impl Store {
     /// Brings the gauges of pools and lanes up to date.
     pub fn measure(&self) {
         let Ok(routes) = self.topology.routes() else { return };
-        let shards = || routes.primaries.iter().flat_map(|node| &node.shards);
-        let connections = || shards().flat_map(|shard| [shard.light.connections(), shard.heavy.connections()]);
+        let connections = || routes.primaries.iter().flat_map(|node| node.links()).map(|link| link.connections());
         self.metrics.pool_open.set(connections().map(|(open, _)| open as i64).sum());
         self.metrics.pool_busy.set(connections().map(|(_, busy)| busy as i64).sum());
-        self.metrics.lane_queue.set(shards().map(|shard| shard.queued() as i64).sum());
+        self.metrics.lane_queue.set(routes.primaries.iter().map(|node| node.queued() as i64).sum());
     }
 }

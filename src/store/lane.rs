@@ -4,6 +4,7 @@ use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use super::{error::Fault, link::Link};
 use crate::telemetry::Metrics;
@@ -24,6 +25,8 @@ pub trait Job: Sized + Send + 'static {
 pub struct Lanes<J> {
     link: Arc<Link>,
     limit: usize,
+    /// Where the lanes run, if not on the thread that submits.
+    runtime: Option<Handle>,
     metrics: Arc<Metrics>,
     state: Mutex<State<J>>,
 }
@@ -37,8 +40,17 @@ struct State<J> {
 
 impl<J: Job> Lanes<J> {
     pub fn new(link: &Arc<Link>, limit: usize, metrics: &Arc<Metrics>) -> Arc<Self> {
+        Self::on(None, link, limit, metrics)
+    }
+
+    /// One lane that any thread may submit to.
+    pub fn shared(link: &Arc<Link>, runtime: &Handle, metrics: &Arc<Metrics>) -> Arc<Self> {
+        Self::on(Some(runtime.clone()), link, 1, metrics)
+    }
+
+    fn on(runtime: Option<Handle>, link: &Arc<Link>, limit: usize, metrics: &Arc<Metrics>) -> Arc<Self> {
         let state = Mutex::new(State { queue: VecDeque::new(), running: 0, starting: false });
-        Arc::new(Self { link: link.clone(), limit, metrics: metrics.clone(), state })
+        Arc::new(Self { link: link.clone(), limit, runtime, metrics: metrics.clone(), state })
     }
 
     pub fn submit(self: &Arc<Self>, job: J) {
@@ -55,7 +67,10 @@ impl<J: Job> Lanes<J> {
         if !state.starting && state.running < self.limit && !state.queue.is_empty() {
             state.starting = true;
             state.running += 1;
-            tokio::spawn(self.clone().run());
+            match &self.runtime {
+                Some(runtime) => runtime.spawn(self.clone().run()),
+                None => tokio::spawn(self.clone().run()),
+            };
         }
     }
 

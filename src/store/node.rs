@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context;
 use parking_lot::Mutex;
 use redis::{Client, ConnectionAddr, ConnectionInfo, TlsCertificates, io::tcp::TcpSettings};
+use tokio::runtime::Handle;
 
 use super::{command::Commands, health::Health, lane::Lanes, link::Link, write::Writes};
 use crate::telemetry::Metrics;
@@ -21,6 +22,8 @@ pub struct Connector {
     pub sentinel_master: Option<String>,
     pub pool_size: usize,
     pub threads: usize,
+    /// Runs the lanes for large values.
+    pub background: Handle,
 }
 
 impl Connector {
@@ -48,6 +51,7 @@ pub struct Node {
     pub server: ConnectionInfo,
     pub address: String,
     pub shards: Vec<Shard>,
+    pub heavy: Heavy,
     pub health: Mutex<Health>,
 }
 
@@ -56,35 +60,43 @@ pub struct Shard {
     pub reads: Arc<Lanes<Commands>>,
     pub writes: Arc<Lanes<Writes>>,
     pub scans: Arc<Lanes<Commands>>,
-    pub heavy_reads: Arc<Lanes<Commands>>,
-    pub heavy_writes: Arc<Lanes<Writes>>,
     pub light: Arc<Link>,
-    pub heavy: Arc<Link>,
+}
+
+/// The lanes for large values. All threads share them, or their copies and buffers would grow with the CPUs.
+pub struct Heavy {
+    pub reads: Arc<Lanes<Commands>>,
+    pub writes: Arc<Lanes<Writes>>,
+    pub link: Arc<Link>,
 }
 
 impl Node {
     pub fn new(server: ConnectionInfo, connector: &Connector, metrics: &Arc<Metrics>) -> Self {
         let shard = |_| {
             let light = Arc::new(Link::new(server.clone(), connector.pool_size));
-            let heavy = Arc::new(Link::new(server.clone(), HEAVY_CONNECTIONS));
             Shard {
                 reads: Lanes::new(&light, QUICK_LANES, metrics),
                 writes: Lanes::new(&light, QUICK_LANES, metrics),
                 scans: Lanes::new(&light, (connector.pool_size / 2).clamp(1, SCAN_LANES), metrics),
-                heavy_reads: Lanes::new(&heavy, 1, metrics),
-                heavy_writes: Lanes::new(&heavy, 1, metrics),
                 light,
-                heavy,
             }
         };
         let shards = (0..connector.threads).map(shard).collect();
-        Self { address: server.addr().to_string(), shards, health: Mutex::default(), server }
+        let link = Arc::new(Link::new(server.clone(), HEAVY_CONNECTIONS));
+        let heavy = Heavy {
+            reads: Lanes::shared(&link, &connector.background, metrics),
+            writes: Lanes::shared(&link, &connector.background, metrics),
+            link,
+        };
+        Self { address: server.addr().to_string(), shards, heavy, health: Mutex::default(), server }
     }
-}
 
-impl Shard {
+    pub fn links(&self) -> impl Iterator<Item = &Arc<Link>> {
+        self.shards.iter().map(|shard| &shard.light).chain([&self.heavy.link])
+    }
+
     pub fn queued(&self) -> usize {
-        let commands = [&self.reads, &self.scans, &self.heavy_reads].map(|lanes| lanes.queued());
-        commands.iter().sum::<usize>() + self.writes.queued() + self.heavy_writes.queued()
+        let light = self.shards.iter().map(|shard| shard.reads.queued() + shard.scans.queued() + shard.writes.queued());
+        light.sum::<usize>() + self.heavy.reads.queued() + self.heavy.writes.queued()
     }
 }

@@ -64,8 +64,8 @@ impl Store {
         loop {
             let (reply, answer) = oneshot::channel();
             let submitted = self.topology.with_routes(|routes| {
-                let shard = &routes.node(self.keys.of(partition).slot).shards[self.0.thread];
-                let lanes = if heavy { &shard.heavy_writes } else { &shard.writes };
+                let node = routes.node(self.keys.of(partition).slot);
+                let lanes = if heavy { &node.heavy.writes } else { &node.shards[self.0.thread].writes };
                 lanes.submit(Writes { store: self.clone(), run, reply });
             });
             run = match (submitted, answer.await) {
