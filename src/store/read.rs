@@ -81,7 +81,7 @@ impl Store {
         room: &Room,
     ) -> Result<Outcome> {
         let with_body = matches!(read.action, Action::Get);
-        let first = into_bytes(first);
+        let mut first = into_bytes(first);
         self.0.read_size.observe(first.len());
         let Some(header) = Header::decode(&first)?.filter(|header| header.fixed.is_live(self.clock.now())) else {
             return Ok(Outcome::Missing);
@@ -90,6 +90,9 @@ impl Store {
             return Ok(Outcome::NoRoom);
         }
         if first.len() >= wanted_bytes(&header, with_body) {
+            if !with_body {
+                first.truncate(header.length());
+            }
             return header.entry(self.budget.hold(first).await?).map(Outcome::Found);
         }
         drop(first);
