@@ -11,6 +11,8 @@ use super::{Store, StoreError, command::Lane, header::VERSION, info::Info, node:
 const POLL: Duration = Duration::from_millis(250);
 /// One silent server must not hold up the news from the others.
 const ANSWER_WITHIN: Duration = Duration::from_millis(400);
+/// The first answer also waits for a connection and perhaps TLS, and decides whether the service starts.
+const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
 enum Trouble {
     Passing(String),
@@ -31,12 +33,7 @@ type Found<T> = Result<T, Trouble>;
 impl Store {
     /// A Redis that is down is no error: the service starts, answers 503 and keeps trying.
     pub async fn connect(&self) -> anyhow::Result<()> {
-        let mut attempt = self.discover().await;
-        if matches!(attempt, Err(Trouble::Passing(_))) {
-            // The first answer also had to wait for a connection and perhaps TLS.
-            attempt = self.discover().await;
-        }
-        match attempt {
+        match (Search { store: self, answer_within: FIRST_ANSWER_WITHIN }).discover().await {
             Err(Trouble::Fatal(why)) => anyhow::bail!(why),
             other => self.note(other),
         }
@@ -47,7 +44,7 @@ impl Store {
         loop {
             tokio::time::sleep(POLL / 10).await;
             let _ = tokio::time::timeout(POLL * 9 / 10, self.topology.outdated.notified()).await;
-            self.note(self.discover().await);
+            self.note(Search { store: &self, answer_within: ANSWER_WITHIN }.discover().await);
         }
     }
 
@@ -66,9 +63,26 @@ impl Store {
         }
     }
 
+    /// An empty host means the one that was asked.
+    pub(super) fn named_node(&self, asked: &Node, host: &str, port: u16) -> Arc<Node> {
+        let host = match (host, asked.server.addr()) {
+            ("" | "?", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
+            _ => host,
+        };
+        self.topology.node(self.topology.connector.at(host, port))
+    }
+}
+
+/// One attempt to find the primaries.
+struct Search<'a> {
+    store: &'a Store,
+    answer_within: Duration,
+}
+
+impl Search<'_> {
     async fn discover(&self) -> Found<()> {
-        let known = self.topology.routes().ok();
-        let connector = &self.topology.connector;
+        let known = self.store.topology.routes().ok();
+        let connector = &self.store.topology.connector;
         let routes = match (&connector.sentinel_master, &known) {
             (Some(name), _) => self.ask_sentinels(name).await?,
             (None, Some(known)) if known.cluster => {
@@ -83,17 +97,18 @@ impl Store {
         if known.is_none_or(|known| known.addresses() != routes.addresses()) {
             tracing::info!(primaries = routes.addresses().join(","), cluster = routes.cluster, "using Redis");
         }
-        self.topology.publish(routes);
+        self.store.topology.publish(routes);
         Ok(())
     }
 
     fn seeds(&self) -> Vec<Arc<Node>> {
-        self.topology.connector.seeds.iter().map(|seed| self.topology.node(seed.clone())).collect()
+        self.store.topology.connector.seeds.iter().map(|seed| self.store.topology.node(seed.clone())).collect()
     }
 
     async fn ask<T: FromRedisValue>(&self, node: &Node, commands: Vec<Cmd>) -> Found<T> {
         let at = |why: String| format!("{}: {why}", node.address);
-        let replies = match tokio::time::timeout(ANSWER_WITHIN, self.send(node, Lane::Quick, commands)).await {
+        let replies = match tokio::time::timeout(self.answer_within, self.store.send(node, Lane::Quick, commands)).await
+        {
             Ok(Ok(replies)) => replies,
             Ok(Err(fault)) if fault.denied => return Err(Trouble::Fatal(at(fault.why))),
             Ok(Err(fault)) => return Err(Trouble::Passing(at(fault.why))),
@@ -133,10 +148,10 @@ impl Store {
 
     /// Sentinels hear of a failover at different moments; the one with the highest epoch knows best.
     async fn ask_sentinels(&self, name: &str) -> Found<Routes> {
-        let connector = &self.topology.connector;
+        let connector = &self.store.topology.connector;
         let ask = |seed: redis::ConnectionInfo| async move {
             let settings = seed.redis_settings().clone().set_db(0);
-            let sentinel = self.topology.node(seed.set_redis_settings(settings));
+            let sentinel = self.store.topology.node(seed.set_redis_settings(settings));
             let questions =
                 ["MASTER", "GET-MASTER-ADDR-BY-NAME"].map(|what| cmd("SENTINEL").arg(what).arg(name).take());
             let (state, address): (HashMap<String, String>, (String, u16)) =
@@ -155,7 +170,7 @@ impl Store {
             // The replica stops copying up to a second before it is announced. What the old primary takes meanwhile is lost.
             return Err(Trouble::Leaderless("Sentinel is promoting a replica".into()));
         }
-        Ok(Routes::single(self.topology.node(connector.at(&host, port))))
+        Ok(Routes::single(self.store.topology.node(connector.at(&host, port))))
     }
 
     async fn ask_cluster(&self, candidates: Vec<Arc<Node>>) -> Found<Routes> {
@@ -198,22 +213,13 @@ impl Store {
         let mut servers = row.get(2..)?.iter().filter_map(|server| {
             let [host, port, ..] = server.as_sequence()? else { return None };
             let host = Option::<String>::from_redis_value_ref(host).ok()?.unwrap_or_default();
-            Some(self.named_node(asked, &host, u16::from_redis_value_ref(port).ok()?))
+            Some(self.store.named_node(asked, &host, u16::from_redis_value_ref(port).ok()?))
         });
         Some((u16::from_redis_value_ref(&row[1]).ok()?, servers.next()?, servers.collect()))
     }
 
-    /// An empty host means the one that was asked.
-    pub(super) fn named_node(&self, asked: &Node, host: &str, port: u16) -> Arc<Node> {
-        let host = match (host, asked.server.addr()) {
-            ("" | "?", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
-            _ => host,
-        };
-        self.topology.node(self.topology.connector.at(host, port))
-    }
-
     async fn check_compatible(&self, routes: &Routes) -> Found<()> {
-        let home = self.keys.home();
+        let home = self.store.keys.home();
         let node = routes.node(home.slot);
         let info = self.ask_info(node).await?;
         if let Some((major, minor)) = info.redis_version().filter(|&(major, _)| major < 7) {
@@ -229,7 +235,7 @@ impl Store {
         }
         // A full Redis refuses this, and must still be served; the next start marks it.
         let _ = self.ask::<Value>(node, vec![cmd("SET").arg(&marker).arg(VERSION).arg("NX").take()]).await;
-        self.record_health(routes, node, info);
+        self.store.record_health(routes, node, info);
         Ok(())
     }
 }
