@@ -17,6 +17,7 @@ mod expiry_rules;
 mod faults;
 mod forecast;
 mod foreign_keys;
+mod fuzz;
 mod group_rules;
 mod groups;
 mod idempotency;
