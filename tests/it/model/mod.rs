@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use driver::Driver;
 
-const QUICK_SEEDS: Range<u64> = 0..2;
+const QUICK_SEEDS: Range<u64> = 0..3;
 const STEPS: usize = 600;
 
 fn seeds() -> Range<u64> {

@@ -104,12 +104,20 @@ pub struct Dice<'a> {
 impl Dice<'_> {
     pub fn step(&mut self) -> Step {
         let (key, group, prefix) = (self.pick(&KEYS), self.pick(&GROUPS), self.pick(&PREFIXES));
+        // Left to chance, a lease would seldom meet a rival, a write or a delete before it ran out.
+        let leased = self.model.leases.last().map(|lease| lease.key).filter(|&key| self.lease(key).is_some());
+        let key = leased.filter(|_| self.rng.bool()).unwrap_or(key);
         let grace = self.pick(&[0, 0, TICK, HOUR]);
         match self.rng.u32(0..100) {
-            0..42 => Step::Single(key, self.call(key)),
-            42..52 => Step::Batch(self.batch()),
-            52..54 => Step::DeletePrefix(prefix),
-            54..61 => Step::TakeLease { key, hold: self.pick(&[2 * MINUTE, 6 * MINUTE]) },
+            0..28 => Step::Single(key, self.call(key)),
+            28..37 => {
+                let key = leased.unwrap_or(key);
+                Step::Single(key, Call::Put(self.value(), self.terms(), Condition::None, self.lease(key)))
+            }
+            37..39 => Step::Single(key, Call::Delete(Condition::None)),
+            39..48 => Step::Batch(self.batch()),
+            48..50 => Step::DeletePrefix(prefix),
+            50..61 => Step::TakeLease { key, hold: self.pick(&[2 * MINUTE, 6 * MINUTE]) },
             61 => self.lease(key).map_or(Step::Forecast, Step::ReleaseLease),
             62..65 => Step::SetGroupRule { group, rule: self.cut_off_rule(), grace },
             65..67 => Step::DeleteGroupRule(group),
