@@ -1,5 +1,4 @@
 //! What the tests share: a service to call, a Redis behind it, and ways to wait and to assert.
-#![allow(dead_code, unused_imports)]
 
 mod admin;
 mod app;
@@ -19,14 +18,14 @@ mod sentinel;
 mod wait;
 
 pub use admin::{DAY, HOUR, MINUTE, unix_ms};
-pub use app::{Builder, NOON, TestApp};
+pub use app::{NOON, TestApp};
 pub use backend::Backend;
 pub use client::{Client, encode};
 pub use cluster::{Cluster, SlotMove, lists, slots_in_use};
 pub use events::column;
 pub use load::{Audit, LOAD_MARKER, Load};
 pub use node::Node;
-pub use process::{Finished, Process, curfew};
+pub use process::{Process, curfew};
 pub use proxy::{Cut, Proxy};
 pub use receiver::{Delivery, Receiver, Reply, WEBHOOK_SECRET};
 pub use redis_server::RedisServer;

@@ -79,10 +79,6 @@ impl Process {
         self.child.child.id()
     }
 
-    pub fn client(&self) -> Client {
-        self.client.clone()
-    }
-
     pub fn log(&self) -> String {
         read(&self.child.stderr)
     }

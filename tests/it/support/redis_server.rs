@@ -99,11 +99,6 @@ impl RedisServer {
         }
     }
 
-    pub fn restart(&self) {
-        self.stop();
-        self.start_again();
-    }
-
     /// Leaves connections open and silent until [`Self::thaw`].
     pub fn freeze(&self) {
         self.signal(Signal::STOP);
