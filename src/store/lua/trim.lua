@@ -5,8 +5,9 @@
 --
 -- Returns how many it dropped; call again until that is 0.
 
+-- Given an id before the first, XREVRANGE would walk the whole stream.
+if not call('XRANGE', OUTBOX, '-', ARGV[2], 'COUNT', '1')[1] then return 0 end
 local newest = call('XREVRANGE', OUTBOX, ARGV[2], '-', 'COUNT', '1')[1]
-if not newest then return 0 end
 if is_after(newest[1], call('HGET', STATE, 'trimmed')) then call('HSET', STATE, 'trimmed', newest[1]) end
 local time, sequence = parse_id(newest[1])
 local first_kept = string.format('%d-%d', time, sequence + 1)
