@@ -104,20 +104,15 @@ pub struct Dice<'a> {
 impl Dice<'_> {
     pub fn step(&mut self) -> Step {
         let (key, group, prefix) = (self.pick(&KEYS), self.pick(&GROUPS), self.pick(&PREFIXES));
-        // Left to chance, a lease would seldom meet a rival, a write or a delete before it ran out.
-        let leased = self.model.leases.last().map(|lease| lease.key).filter(|&key| self.lease(key).is_some());
-        let key = leased.filter(|_| self.rng.bool()).unwrap_or(key);
+        if let Some(step) = self.around_a_lease().filter(|_| self.rng.bool()) {
+            return step;
+        }
         let grace = self.pick(&[0, 0, TICK, HOUR]);
         match self.rng.u32(0..100) {
-            0..28 => Step::Single(key, self.call(key)),
-            28..37 => {
-                let key = leased.unwrap_or(key);
-                Step::Single(key, Call::Put(self.value(), self.terms(), Condition::None, self.lease(key)))
-            }
-            37..39 => Step::Single(key, Call::Delete(Condition::None)),
-            39..48 => Step::Batch(self.batch()),
-            48..50 => Step::DeletePrefix(prefix),
-            50..61 => Step::TakeLease { key, hold: self.pick(&[2 * MINUTE, 6 * MINUTE]) },
+            0..40 => Step::Single(key, self.call(key)),
+            40..51 => Step::Batch(self.batch()),
+            51..53 => Step::DeletePrefix(prefix),
+            53..61 => Step::TakeLease { key, hold: self.pick(&[2 * MINUTE, 6 * MINUTE]) },
             61 => self.lease(key).map_or(Step::Forecast, Step::ReleaseLease),
             62..65 => Step::SetGroupRule { group, rule: self.cut_off_rule(), grace },
             65..67 => Step::DeleteGroupRule(group),
@@ -132,6 +127,21 @@ impl Dice<'_> {
             84 if self.one_in(3) => Step::Restart,
             _ => Step::JumpTo(self.later()),
         }
+    }
+
+    /// Left to chance, a lease would seldom meet a delete, a rival or a deadline before it ran out.
+    fn around_a_lease(&mut self) -> Option<Step> {
+        let key = self.model.leases.last()?.key;
+        let lease = self.lease(key).filter(|_| !self.model.entries.contains_key(key))?;
+        Some(match self.rng.u32(0..8) {
+            0..2 => Step::JumpTo(self.ticks_from_now(1, 3)),
+            2 => Step::Single(key, Call::Delete(Condition::None)),
+            3..5 => Step::TakeLease { key, hold: 2 * MINUTE },
+            _ => {
+                let terms = Terms { rule: Some(Rule::EveryTwentyMinutes), ..self.terms() };
+                Step::Single(key, Call::Put(self.value(), terms, Condition::None, Some(lease)))
+            }
+        })
     }
 
     fn batch(&mut self) -> Vec<(Name, Call)> {
