@@ -67,7 +67,7 @@ impl Store {
             health.evicted_keys = seen.evicted_keys;
             health.safer_policy = seen.safer_policy();
             health.max_memory = seen.max_memory.unwrap_or(0);
-            health.has_no_touch = info.redis_version() >= Some((7, 2));
+            health.has_no_touch = info.has_safe_no_touch();
         }
         let safer = routes.primaries.iter().find_map(|node| node.health.lock().safer_policy.clone());
         self.topology.safer_policy.store(safer.map(Arc::new));

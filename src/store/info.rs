@@ -18,8 +18,18 @@ impl Info {
 
     /// Valkey gives 7.2.4 here, the Redis version that it is compatible with.
     pub fn redis_version(&self) -> Option<(u32, u32)> {
-        let mut parts = self.text("redis_version")?.split('.').map(str::parse);
+        self.version("redis_version")
+    }
+
+    fn version(&self, field: &str) -> Option<(u32, u32)> {
+        let mut parts = self.text(field)?.split('.').map(str::parse);
         parts.next()?.ok().zip(parts.next()?.ok())
+    }
+
+    /// `CLIENT NO-TOUCH` exists from 7.2, but some releases before these crash when such a client names a key in a
+    /// moving slot or wakes a blocked client (Redis pull request 14415, Valkey pull request 2347).
+    pub fn has_safe_no_touch(&self) -> bool {
+        self.redis_version() >= Some((8, 4)) || self.version("valkey_version") >= Some((9, 0))
     }
 
     pub fn is_primary(&self) -> bool {
@@ -53,6 +63,24 @@ impl Info {
             expired_keys: self.number("expired_keys"),
             hz: self.number("hz"),
             ..eviction::Node::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Info;
+
+    #[test]
+    fn no_touch_is_used_only_on_servers_that_it_cannot_crash() {
+        for (versions, safe) in [
+            ("redis_version:7.0.15", false),
+            ("redis_version:8.0.2", false),
+            ("redis_version:8.10.0", true),
+            ("redis_version:7.2.4\r\nvalkey_version:8.1.1", false),
+            ("redis_version:7.2.4\r\nvalkey_version:9.1.0", true),
+        ] {
+            assert_eq!(Info(versions.into()).has_safe_no_touch(), safe, "{versions}");
         }
     }
 }
