@@ -8,6 +8,7 @@ run: redis
 	cargo run --locked --profile $(PROFILE) -- $(ARGS)
 
 test: redis
+	@scripts/need ps apt-get:procps dnf:procps-ng pacman:procps-ng
 	cargo test --locked -- $(ARGS)
 
 bench: redis

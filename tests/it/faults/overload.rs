@@ -80,6 +80,7 @@ async fn a_hundred_clients_with_the_largest_values_fit_in_512_mib() {
 #[tokio::test]
 async fn ten_thousand_idle_connections_leave_room_for_the_rest() {
     let files = getrlimit(Resource::Nofile);
+    assert!(files.maximum.is_none_or(|most| most >= 12_000), "this test needs `ulimit -Hn` of 12000 or more");
     let (service, _redis) = measurable_service().await;
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
 
