@@ -6,8 +6,8 @@ use redis::{FromRedisValue, ToRedisArgs};
 use super::{Result, Store, StoreError, Walk, command::Lane, keys, lane::KEY_WEIGHT, script::Script, walk::Source};
 
 pub const SLICE_KEYS: usize = 256;
-/// A little under two slices, because `SCAN` returns a few keys more than asked.
-const PAGE_KEYS: usize = 500;
+/// A little under four slices, because `SCAN` returns a few keys more than asked.
+const PAGE_KEYS: usize = 1000;
 
 pub struct Slice {
     pub keys: Vec<Vec<u8>>,
@@ -41,8 +41,8 @@ impl Store {
     where
         F: Future<Output = Result<u64>>,
     {
-        // One slice in Redis while the next is prepared.
-        const UNDER_WAY: usize = 2;
+        // Enough that Redis has work while the next page is on its way.
+        const UNDER_WAY: usize = 4;
         let mut started = false;
         let slices =
             self.slices(source, Walk::default(), SLICE_KEYS).inspect_ok(|slice| started |= !slice.keys.is_empty());

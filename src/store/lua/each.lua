@@ -6,16 +6,16 @@
 --#include log
 --#include index
 
--- Calls visit(key, raw, flags, deadline, size, length, number) for each key, until the script has spent its share of
+-- Calls visit(key, raw, flags, deadline, size, length) for each key, until the script has spent its share of
 -- time. Returns how many keys it got through.
-local function each_entry(visit)
+local function each_entry(visit, glance)
   local keys, done = KEYS, 0
   -- Events already recorded must be followed by their deletes, even when a later key cannot be read.
   local ok, failure = pcall(function()
     for position = FIRST_KEY, #keys do
-      local raw, flags, deadline, size, length = head(keys[position])
+      local key = keys[position]
+      visit(key, head(key, glance))
       done = done + 1
-      visit(keys[position], raw, flags, deadline, size, length, done)
       if copied > MAX_COPIED then break end
     end
   end)

@@ -20,11 +20,13 @@ local copied, MAX_COPIED = 0, 1048576
 
 -- Returns the entry's first bytes (its header, and its body if that could be a counter), then its flags, deadline,
 -- body length and header length. Returns nothing if there is no such key.
-local function head(key)
-  local raw = call('GETRANGE', key, '0', '127')
+-- A glance at an entry with no flags stops after the ceiling, which is all that there is to know about it.
+local function head(key, glance)
+  local raw = call('GETRANGE', key, '0', glance and '19' or '127')
   if raw == '' then return end
   local version, flags, length, size, deadline = unpack_bytes('<BBI2I4I6', raw)
   if version ~= VERSION then error({err = 'NEWERFORMAT entry'}) end
+  if glance and flags ~= 0 then return head(key) end
   if length + MAX_COUNTER_LENGTH > 128 and #raw == 128 then
     raw = call('GETRANGE', key, '0', length + MAX_COUNTER_LENGTH)
   end

@@ -5,7 +5,7 @@ local MAX_EVENT_BODY = 65536
 -- One call removes many rows or keys at a fraction of the cost. unpack fails near 8,000 items.
 local MAX_WAITING = 1000
 local due_rows, member_rows, doomed, discarded = {}, {}, {}, {}
-local closed_here
+local doomed_count, closed_here = 0, nil
 
 local function flush()
   if due_rows[1] then call('ZREM', DUE, unpack(due_rows)) due_rows = {} end
@@ -65,7 +65,8 @@ local function discard(key, raw, flags, deadline, cut_off)
     discarded[key] = true
     retire(key, raw, flags, deadline, cut_off)
   end
-  doomed[#doomed + 1] = key
+  doomed_count = doomed_count + 1
+  doomed[doomed_count] = key
 end
 
 -- Redis's TTL only collects the garbage, `slack` milliseconds after the deadline.

@@ -4,13 +4,13 @@
 -- ARGV[3]  count, delete or expire
 -- ARGV[4]  how many matches to name
 -- ARGV[5]  the slack
--- ARGV[6]  for expire, each key's new deadline in six bytes
+-- ARGV[6]  for expire, a new deadline for each match, in six bytes
 --
 -- Returns how many keys it got through, then the matches' number, bytes and names.
 
 local selection, effect, wanted_names, slack = ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5]
 local matched, bytes, names = 0, 0, {}
-local done = each_entry(function(key, raw, flags, deadline, size, _, number)
+local done = each_entry(function(key, raw, flags, deadline, size)
   if not raw then return end
   local match
   if flags == LEASE then match = false
@@ -26,8 +26,8 @@ local done = each_entry(function(key, raw, flags, deadline, size, _, number)
     discard(key, raw, flags, deadline)
   elseif effect == 'expire' and match then
     local ceiling = ceiling_of(raw)
-    local wanted = math.max(now, (unpack_bytes('<I6', ARGV[6], number * 6 - 5)))
+    local wanted = math.max(now, (unpack_bytes('<I6', ARGV[6], matched * 6 - 5)))
     move_deadline(key, raw, flags, deadline, math.min(wanted, ceiling), ceiling, slack)
   end
-end)
+end, 'glance')
 return {done, {matched, bytes, names}}
