@@ -2,11 +2,10 @@
 
 use axum::http::{HeaderMap, Uri, header::AsHeaderName};
 use bytes::Bytes;
-use percent_encoding::percent_decode_str;
 
 use super::{
     caller::Caller,
-    fields::Fields,
+    fields::{Fields, percent_decoded},
     problem::{Problem, Result},
     upload::Upload,
 };
@@ -37,8 +36,8 @@ impl Call {
     /// The path's parameter, percent-decoded exactly once.
     pub fn path_parameter(&self, name: &str) -> Result<String> {
         let path = self.uri.path();
-        let decoded = percent_decode_str(&path[self.around.0..path.len() - self.around.1]).decode_utf8();
-        decoded.map(Into::into).map_err(|_| Problem::invalid(name, "it is not UTF-8 once percent-decoded"))
+        let decoded = percent_decoded(&path[self.around.0..path.len() - self.around.1]);
+        decoded.map(Into::into).ok_or_else(|| Problem::invalid(name, "it is not UTF-8 once percent-decoded"))
     }
 
     pub fn key(&self) -> Result<Key> {

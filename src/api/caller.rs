@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use axum::http::{HeaderMap, HeaderValue, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use super::{
     App,
@@ -14,6 +14,8 @@ use crate::domain::{
     name::{Key, Name},
     quoted,
 };
+
+const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 /// The policy's grants, ready to hand out: one for each token in order, or one for everybody.
 pub struct Gate(Vec<Arc<Grant>>);
@@ -121,7 +123,7 @@ fn refuse_web_pages(headers: &HeaderMap) -> Result<()> {
     let own_origin =
         |origin| text(origin).split_once("://").zip(host).is_some_and(|((_, at), host)| at.eq_ignore_ascii_case(host));
     // An image or a script tag sends no Origin, but the browser still says where it came from.
-    let embedded = headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+    let embedded = headers.get(FETCH_SITE).is_some_and(|site| site != "same-origin" && site != "none");
     if host.is_none_or(is_loopback) && headers.get(header::ORIGIN).is_none_or(own_origin) && !embedded {
         return Ok(());
     }

@@ -20,11 +20,16 @@ enum Raw<'a> {
 #[derive(Default)]
 pub struct Fields<'a>(Vec<(&'static Param, Raw<'a>)>);
 
+/// `None` if the result is not UTF-8. Most text has nothing to decode, which one quick search shows.
+pub fn percent_decoded(text: &str) -> Option<Cow<'_, str>> {
+    if text.contains('%') { percent_decode_str(text).decode_utf8().ok() } else { Some(text.into()) }
+}
+
 fn decode(text: &str) -> Option<Cow<'_, str>> {
     if text.contains('+') {
-        return percent_decode_str(&text.replace('+', " ")).decode_utf8().ok().map(|text| text.into_owned().into());
+        return percent_decoded(&text.replace('+', " ")).map(|text| text.into_owned().into());
     }
-    percent_decode_str(text).decode_utf8().ok()
+    percent_decoded(text)
 }
 
 impl<'a> Fields<'a> {

@@ -50,7 +50,7 @@ pub fn validators(entry: &Entry, now: Millis) -> Response {
     let mut headers = HeaderMap::with_capacity(12);
     headers.insert(header::ETAG, etag(entry.etag));
     // An HTTP cache in between must ask again each time, or it could serve the entry past its deadline.
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    headers.insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-cache") });
     if let Some((end, left)) = entry.deadline.instant().zip(entry.deadline.left_ms(now)) {
         let end = jiff::fmt::temporal::DateTimePrinter::new().timestamp_to_string(&timestamp(end));
         headers.insert(EXPIRES_AT, HeaderValue::try_from(end).expect("an instant is ASCII"));
@@ -65,12 +65,13 @@ pub fn entry(entry: Entry, now: Millis) -> Response {
     let mut response = validators(&entry, now);
     let (headers, value) = (response.headers_mut(), entry.value);
     let label = |label: bytes::Bytes| HeaderValue::from_maybe_shared(label).ok().filter(|label| !label.is_empty());
-    headers.insert(header::CONTENT_TYPE, label(value.content_type).unwrap_or(HeaderValue::from_static(BINARY)));
+    headers
+        .insert(header::CONTENT_TYPE, label(value.content_type).unwrap_or(const { HeaderValue::from_static(BINARY) }));
     headers.extend(label(value.content_encoding).map(|encoding| (header::CONTENT_ENCODING, encoding)));
     headers.insert(header::CONTENT_LENGTH, entry.size.into());
     // A stored page must not run as this origin.
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
+    headers.insert(header::CONTENT_SECURITY_POLICY, const { HeaderValue::from_static("sandbox") });
     *response.body_mut() = value.body.into();
     response
 }

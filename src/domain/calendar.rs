@@ -1,6 +1,6 @@
 //! Repeating deadlines: the calendar words and cron patterns, in a zone.
 
-use std::{cell::RefCell, collections::HashMap, ops::Range, sync::Arc};
+use std::{cell::RefCell, ops::Range, sync::Arc};
 
 use croner::{
     Cron,
@@ -29,7 +29,7 @@ const MAX_REMEMBERED: usize = 2048;
 const LAST_CYCLE_START: Millis = 94_670_899_200_000;
 
 thread_local! {
-    static REMEMBERED: RefCell<HashMap<String, Parsed<Arc<Calendar>>>> = RefCell::default();
+    static REMEMBERED: RefCell<foldhash::HashMap<String, Parsed<Arc<Calendar>>>> = RefCell::default();
 }
 
 #[derive(Debug)]

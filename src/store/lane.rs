@@ -36,6 +36,8 @@ struct State<J> {
     running: usize,
     /// A lane has been spawned but has not yet looked at the queue, so new jobs will ride with it.
     starting: bool,
+    /// The last round carried more than one job.
+    crowded: bool,
 }
 
 impl<J: Job> Lanes<J> {
@@ -49,7 +51,7 @@ impl<J: Job> Lanes<J> {
     }
 
     fn on(runtime: Option<Handle>, link: &Arc<Link>, limit: usize, metrics: &Arc<Metrics>) -> Arc<Self> {
-        let state = Mutex::new(State { queue: VecDeque::new(), running: 0, starting: false });
+        let state = Mutex::new(State { queue: VecDeque::new(), running: 0, starting: false, crowded: false });
         Arc::new(Self { link: link.clone(), limit, runtime, metrics: metrics.clone(), state })
     }
 
@@ -76,7 +78,12 @@ impl<J: Job> Lanes<J> {
 
     async fn run(self: Arc<Self>) {
         let mut first = true;
-        while let Some(jobs) = self.next_round(std::mem::take(&mut first)) {
+        loop {
+            if self.state.lock().crowded {
+                // Requests that have already reached their sockets get to join. A lone caller is spared even this.
+                tokio::task::yield_now().await;
+            }
+            let Some(jobs) = self.next_round(std::mem::take(&mut first)) else { return };
             self.metrics.round_trip(jobs.len());
             // A panic must not end the lane, which would stay counted as running.
             if let Ok(Err(fault)) = AssertUnwindSafe(J::exchange(&self.link, jobs)).catch_unwind().await
@@ -96,10 +103,9 @@ impl<J: Job> Lanes<J> {
             state.running -= 1;
             return None;
         }
-        let jobs = {
-            let count = fitting(state.queue.iter().map(J::weight));
-            state.queue.drain(..count).collect()
-        };
+        let count = fitting(state.queue.iter().map(J::weight));
+        let jobs = state.queue.drain(..count).collect();
+        state.crowded = count > 1;
         self.open_lane(&mut state);
         Some(jobs)
     }
