@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use redis::{Cmd, ConnectionAddr, FromRedisValue, Value, cmd};
+use tokio::time::Instant;
 
 use super::{Store, StoreError, command::Lane, header::VERSION, info::Info, node::Node, topology::Routes};
 
@@ -41,9 +42,12 @@ impl Store {
     }
 
     pub async fn follow_topology(self) {
+        // Counted from each search's start, so that the wait for a silent server does not add to the pause.
+        let mut last_search = Instant::now();
         loop {
             tokio::time::sleep(POLL / 10).await;
-            let _ = tokio::time::timeout(POLL * 9 / 10, self.topology.outdated.notified()).await;
+            let _ = tokio::time::timeout_at(last_search + POLL, self.topology.outdated.notified()).await;
+            last_search = Instant::now();
             self.note(Search { store: &self, answer_within: ANSWER_WITHIN }.discover().await);
         }
     }

@@ -74,12 +74,17 @@ async fn replica_listed_before_its_primary_is_passed_over() {
     app.get("/v1/cache/k").await.assert_body("v");
 }
 
-async fn sentinel_fails_over_when(trouble: fn(&Sentinel, &Node)) {
+fn watched_with_a_replica() -> (Arc<Backend>, Node) {
     let primary = Node::start(&[]);
     let replica = primary.start_replica();
-    let redis = Arc::new(Backend::watched(primary));
+    let redis = Backend::watched(primary);
+    wait_until("Sentinel knows the replica", || redis.sentinel().0.knows_a_replica());
+    (Arc::new(redis), replica)
+}
+
+async fn sentinel_fails_over_when(trouble: fn(&Sentinel, &Node)) {
+    let (redis, replica) = watched_with_a_replica();
     let (sentinel, primary) = redis.sentinel();
-    wait_until("Sentinel knows the replica", || sentinel.knows_a_replica());
     let app = TestApp::builder().start_on(redis.clone()).await;
     let load = Load::start(&app).await;
     wait_until_copied(primary, &replica);
@@ -114,13 +119,26 @@ async fn writes_follow_sentinel_after_the_primary_freezes() {
     .await;
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn frozen_sentinel_does_not_hide_what_another_announces() {
+    let (redis, replica) = watched_with_a_replica();
+    let (sentinel, primary) = redis.sentinel();
+    let first_listed = Sentinel::watch(primary);
+    let mut flags = sentinel.flags();
+    flags[1] = format!("{},{}", first_listed.tcp_url(), sentinel.tcp_url());
+    let app = TestApp::builder().flags(&flags.each_ref().map(String::as_str)).start_on(redis.clone()).await;
+
+    first_listed.freeze();
+    wait_until("Sentinel agrees", || sentinel.fail_over());
+    wait_until("Sentinel announces", || sentinel.announces(&replica));
+
+    assert_writes_reach(&app, &replica).await;
+}
+
 #[tokio::test]
 async fn no_write_is_acknowledged_while_sentinel_promotes_a_replica() {
-    let primary = Node::start(&[]);
-    let replica = primary.start_replica();
-    let redis = Arc::new(Backend::watched(primary));
+    let (redis, replica) = watched_with_a_replica();
     let (sentinel, _) = redis.sentinel();
-    wait_until("Sentinel knows the replica", || sentinel.knows_a_replica());
     let app = TestApp::builder().start_on(redis.clone()).await;
     let write_gets = async |status| app.put("/v1/cache/k", "v").await.status == status;
 
