@@ -2,6 +2,8 @@
 
 mod request;
 
+use std::sync::Arc;
+
 use axum::{http::Method, response::Response};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -19,6 +21,7 @@ use crate::domain::{
     entry::{Etag, JSON},
     json::{DeadlineFields, ValueFields},
 };
+use crate::store::Room;
 
 const MAX_ANSWER_VALUE_BYTES: usize = 64 << 20;
 /// Other requests on this thread get a turn after this many operations.
@@ -91,7 +94,8 @@ async fn run(mut call: Call) -> Result<Response> {
         }
         yield_after(turn.len()).await;
     }
-    let mut outcomes = call.store().run_all(operations, MAX_ANSWER_VALUE_BYTES).await.into_iter();
+    let room = Arc::new(Room::for_batch(MAX_ANSWER_VALUE_BYTES));
+    let mut outcomes = call.store().run_all(operations, &room).await.into_iter();
 
     // Written a result at a time, as `BatchResults` describes it, so that each value is freed once it is copied.
     let mut answer = Vec::with_capacity(256 * pendings.len());
@@ -111,6 +115,7 @@ async fn run(mut call: Call) -> Result<Response> {
     }
     answer.pop_if(|last| *last == b',');
     answer.extend_from_slice(b"]}");
+    drop(room);
     Ok(respond::typed(JSON, call.store().budget.charge(answer)))
 }
 

@@ -159,6 +159,7 @@ impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Unavailable(why) => Code::Unavailable.because(format!("{why}; try again")),
+            StoreError::Unreadable(why) => Code::Unavailable.because(why),
             StoreError::Unknown(why) => {
                 Code::OutcomeUnknown.because(format!("{why}; check, or repeat the call if that is harmless"))
             }

@@ -6,7 +6,7 @@ use super::{
     StoreError,
     encode::Prepared,
     header::{self, Header, take_deadline},
-    read::Room,
+    room::Room,
 };
 use crate::domain::{
     Millis,

@@ -9,7 +9,7 @@ use super::{
     cutoffs::Known,
     header::{COUNTER, Fixed, GROUPED, LEASE, Labels, NOTIFY},
     keys::Names,
-    read::Room,
+    room::Room,
     script::Joined,
 };
 use crate::domain::{

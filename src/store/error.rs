@@ -9,6 +9,9 @@ pub enum StoreError {
     /// Nothing was applied.
     #[error("{0}")]
     Unavailable(String),
+    /// One record cannot be read, though Redis is well. Nothing was applied.
+    #[error("{0}")]
+    Unreadable(&'static str),
     /// A write was sent and no answer came.
     #[error("{0}")]
     Unknown(String),
@@ -20,13 +23,14 @@ pub enum StoreError {
 
 impl StoreError {
     pub(super) fn newer_format() -> Self {
-        Self::Unavailable("this data was stored in a newer format; upgrade Curfew to read it".into())
+        Self::Unreadable("this data was stored in a newer format; upgrade Curfew to read it")
     }
 
     /// For work in many steps, some of which may have been applied.
     pub(super) fn interrupted(self) -> Self {
         match self {
             Self::Unavailable(why) => Self::Unknown(why),
+            Self::Unreadable(why) => Self::Unknown(why.into()),
             other => other,
         }
     }

@@ -116,5 +116,5 @@ pub fn take_deadline(bytes: &mut impl Buf) -> Deadline {
 }
 
 pub fn damaged() -> StoreError {
-    StoreError::Unavailable("a key in Curfew's namespace holds something that Curfew did not write".into())
+    StoreError::Unreadable("a key in Curfew's namespace holds something that Curfew did not write")
 }

@@ -76,7 +76,8 @@ impl Link {
         {
             return Ok(connection);
         }
-        self.pool.get().await.map_err(|error| match error {
+        // Boxed, or every round trip would carry and copy the 7 KB that connecting needs.
+        Box::pin(self.pool.get()).await.map_err(|error| match error {
             PoolError::Backend(error) => error,
             other => std::io::Error::other(other.to_string()).into(),
         })

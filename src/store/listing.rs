@@ -124,7 +124,7 @@ impl Store {
             if let Some(group) = group {
                 let entry = match head.len() >= header.length() {
                     true => Some(header.entry(head.into())?),
-                    false => self.read_whole(self.keys.holding(redis_key), key, header, false).await?,
+                    false => self.read_whole(self.keys.holding(redis_key), key, header, None).await?,
                 };
                 if !entry.is_some_and(|entry| entry.groups().any(|name| name == &**group)) {
                     continue;

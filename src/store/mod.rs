@@ -26,6 +26,7 @@ mod outbox;
 mod read;
 mod records;
 mod report;
+mod room;
 mod schedules;
 mod script;
 mod slice;
@@ -49,6 +50,7 @@ pub use self::{
     lease::Refill,
     listing::{Cursor, Listed},
     node::Connector,
+    room::Room,
     topology::Topology,
     walk::Walk,
     webhooks::Delivery,

@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::future::join_all;
 
-use super::{Partition, Result, Store, StoreError, lane::fitting, read::Room, write};
+use super::{Partition, Result, Store, StoreError, keys::Names, lane::fitting, room::Room, write};
 use crate::domain::operation::{Action, Operation, Outcome};
 
 /// Operations that go the same way, each with its place in the batch.
@@ -18,22 +18,22 @@ struct Track {
 }
 
 thread_local! {
-    static UNLIMITED: Arc<Room> = Arc::new(Room::new(usize::MAX));
+    static ONE_VALUE: Arc<Room> = Arc::new(Room::for_one_value());
 }
 
 impl Store {
     pub async fn run(&self, operation: Operation) -> Result<Outcome> {
         let partition = self.topology.partition(&operation.key)?;
         if !operation.action.is_read() {
-            return self.write(partition, vec![operation], UNLIMITED.with(Arc::clone)).await.swap_remove(0);
+            return self.write(partition, vec![operation], ONE_VALUE.with(Arc::clone)).await.swap_remove(0);
         }
         let names = self.keys.of(partition);
         let first = self.begin_reads(names, std::slice::from_ref(&operation)).await?.swap_remove(0);
-        self.finish_read(names, &operation, first, &Room::new(usize::MAX)).await
+        self.finish_read(names, &operation, first, &Room::for_one_value()).await
     }
 
-    /// Operations on one key apply in order. Values past `room` bytes in all are left out.
-    pub async fn run_all(&self, operations: Vec<Operation>, room: usize) -> Vec<Result<Outcome>> {
+    /// Operations on one key apply in order. Values that `room` cannot take are left out.
+    pub async fn run_all(&self, operations: Vec<Operation>, room: &Arc<Room>) -> Vec<Result<Outcome>> {
         let partitions = self.topology.with_routes(|routes| routes.partitions()).unwrap_or(1);
         // A read of a key that the batch also writes goes through the script, which keeps the order.
         let in_script: Vec<_> = if operations.iter().any(|operation| operation.action.is_read()) {
@@ -50,9 +50,8 @@ impl Store {
             track.places.push(place);
             track.operations.push(operation);
         }
-        let room = Arc::new(Room::new(room));
         let runs = tracks.into_iter().map(async |((partition, in_script), track)| {
-            track.places.into_iter().zip(self.run_track(partition, in_script, track.operations, &room).await)
+            track.places.into_iter().zip(self.run_track(partition, in_script, track.operations, room).await)
         });
         for (place, outcome) in join_all(runs).await.into_iter().flatten() {
             results[place] = outcome;
@@ -79,24 +78,11 @@ impl Store {
             let size = fitting(rest.as_slice().iter().map(weigh));
             let chunk: Vec<_> = rest.by_ref().take(size).collect();
             let outage = if in_script {
-                let settled = self.write(partition, chunk, room.clone()).await;
-                let failures = settled.iter().map(|outcome| match outcome {
-                    Err(StoreError::Unavailable(why) | StoreError::Unknown(why)) => Some(why.clone()),
-                    _ => None,
-                });
-                let outage = failures.collect::<Option<Vec<_>>>().and_then(|mut whys| whys.pop());
-                outcomes.extend(settled);
-                outage.map(StoreError::Unavailable)
+                outcomes.extend(self.write(partition, chunk, room.clone()).await);
+                let over_budget = room.reserve(&self.budget, 0).await.err();
+                over_budget.or_else(|| outage(outcomes.last()))
             } else {
-                match self.begin_reads(names, &chunk).await {
-                    Ok(firsts) => {
-                        for (read, first) in chunk.iter().zip(firsts) {
-                            outcomes.push(self.finish_read(names, read, first, room).await);
-                        }
-                        None
-                    }
-                    Err(error) => Some(error),
-                }
+                self.read_chunk(names, &chunk, room, &mut outcomes).await.err()
             };
             // Each further chunk would wait out the same outage, and could overtake a write whose outcome is unknown.
             if let Some(error) = outage {
@@ -105,5 +91,28 @@ impl Store {
             }
         }
         outcomes
+    }
+
+    /// Stops at an outage.
+    async fn read_chunk(
+        &self,
+        names: &Names,
+        reads: &[Operation],
+        room: &Room,
+        outcomes: &mut Vec<Result<Outcome>>,
+    ) -> Result<()> {
+        for (read, first) in reads.iter().zip(self.begin_reads(names, reads).await?) {
+            outcomes.push(self.finish_read(names, read, first, room).await);
+            outage(outcomes.last()).map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+}
+
+/// The error for the operations that are not sent after this outcome.
+fn outage(last: Option<&Result<Outcome>>) -> Option<StoreError> {
+    match last? {
+        Err(StoreError::Unavailable(why) | StoreError::Unknown(why)) => Some(StoreError::Unavailable(why.clone())),
+        _ => None,
     }
 }

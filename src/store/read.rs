@@ -10,6 +10,7 @@ use super::{
     header::{FIXED_BYTES, Header},
     keys::Names,
     lane::KEY_WEIGHT,
+    room::Room,
     script::Joined,
 };
 use crate::domain::{
@@ -32,23 +33,6 @@ impl ReadSize {
 
     fn observe(&self, bytes: usize) {
         self.0.store((self.0.load(Relaxed) * 15 + bytes) / 16, Relaxed);
-    }
-}
-
-/// The bytes of values that one answer may still take.
-pub struct Room(AtomicUsize);
-
-impl Room {
-    pub fn new(bytes: usize) -> Self {
-        Self(bytes.into())
-    }
-
-    pub fn left(&self) -> usize {
-        self.0.load(Relaxed)
-    }
-
-    pub fn take(&self, bytes: usize) -> bool {
-        self.0.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok()
     }
 }
 
@@ -93,24 +77,30 @@ impl Store {
             if !with_body {
                 first.truncate(header.length());
             }
-            return header.entry(self.budget.hold(first).await?).map(Outcome::Found);
+            let reservation = room.reserve(&self.budget, first.len()).await?;
+            return header.entry(reservation.attach(first)).map(Outcome::Found);
         }
         drop(first);
-        let whole = Box::pin(self.read_whole(names, &read.key, header, with_body)).await?;
+        let whole = Box::pin(self.read_whole(names, &read.key, header, with_body.then_some(room))).await?;
         Ok(whole.map_or(Outcome::Missing, Outcome::Found))
     }
 
     /// Reads from the start again, so that a value replaced meanwhile is never pieced together from two.
+    /// With no `room` it reads only the header.
     pub(super) async fn read_whole(
         &self,
         names: &Names,
         key: &str,
         mut header: Header,
-        with_body: bool,
+        room: Option<&Room>,
     ) -> Result<Option<Entry>> {
+        let with_body = room.is_some();
         loop {
             let count = wanted_bytes(&header, with_body);
-            let reservation = self.budget.reserve(count).await?;
+            let reservation = match room {
+                Some(room) => room.reserve(&self.budget, count).await?,
+                None => Default::default(),
+            };
             let command = first_bytes(&names.entry_prefix, key.as_bytes(), count);
             let stored = into_bytes(self.query(names.slot, Lane::Large(count), command).await?);
             header = match Header::decode(&stored)? {

@@ -22,9 +22,11 @@ impl Store {
         start: Walk,
         size: usize,
     ) -> impl Stream<Item = Result<Slice>> + Send + 'a {
+        // A resumed walk does its last page again, so a slow walk has short pages.
+        let page_keys = size.saturating_mul(4).clamp(SLICE_KEYS, PAGE_KEYS);
         let pages = stream::try_unfold(Some(start), move |walk| async move {
             let Some(walk) = walk else { return Ok(None) };
-            let page = self.page(source, &walk, PAGE_KEYS).await?;
+            let page = self.page(source, &walk, page_keys).await?;
             let mut keys = page.keys.into_iter();
             let mut slices = Vec::new();
             while keys.len() > size {

@@ -14,7 +14,8 @@ use super::{
     error::{Fault, Refusal},
     lane::{Job, KEY_WEIGHT},
     link::Link,
-    read::{FIRST_READ_BYTES, Room},
+    read::FIRST_READ_BYTES,
+    room::Room,
     script::{Joined, WRITE, WRITE_WHEN_FULL},
 };
 use crate::domain::{

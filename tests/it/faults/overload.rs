@@ -78,6 +78,20 @@ async fn a_hundred_clients_with_the_largest_values_fit_in_512_mib() {
 }
 
 #[tokio::test]
+async fn small_batches_that_ask_for_huge_answers_fit_in_512_mib() {
+    let (service, _redis) = measurable_service().await;
+    let client = Client::new(service.address);
+    client.put("/v1/cache/k", "v".repeat(12_000)).await.assert_ok();
+    let batch = serde_json::json!({"operations": vec![serde_json::json!({"op": "get", "key": "k"}); 2000]}).to_string();
+
+    // 24 MB each and nearly 1 GB in all, in values too small to be charged one by one.
+    join_all((0..40).map(|_| persist(&client, "POST /v1/batch", batch.as_bytes()))).await;
+
+    assert_peak_memory_under(512, &service);
+    assert!(persist(&client, "POST /v1/batch", batch.as_bytes()).await > 2000 * 12_000);
+}
+
+#[tokio::test]
 async fn ten_thousand_idle_connections_leave_room_for_the_rest() {
     let files = getrlimit(Resource::Nofile);
     assert!(files.maximum.is_none_or(|most| most >= 12_000), "this test needs `ulimit -Hn` of 12000 or more");

@@ -1,0 +1,66 @@
+//! The memory that one answer's values take: a limit for a batch, and a charge to the replica's budget.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tokio::sync::Mutex;
+
+use super::{
+    Result,
+    budget::{Budget, FREE_BYTES, MEDIUM_BYTES, Reservation},
+};
+
+/// A batch holds each value, and then a copy of it in the answer.
+const COPIES: usize = 2;
+
+pub struct Room {
+    /// `None` for a single call, whose value carries a reservation of its own.
+    size: Option<usize>,
+    taken: AtomicUsize,
+    /// The bytes reserved so far, or the refusal: each further value would wait for the budget in vain.
+    reserved: Mutex<Result<(usize, Vec<Reservation>)>>,
+}
+
+impl Room {
+    pub fn for_one_value() -> Self {
+        Self { size: None, ..Self::for_batch(0) }
+    }
+
+    pub fn for_batch(size: usize) -> Self {
+        Self { size: Some(size), taken: AtomicUsize::new(0), reserved: Mutex::new(Ok((FREE_BYTES, Vec::new()))) }
+    }
+
+    pub(super) fn left(&self) -> usize {
+        self.size.map_or(usize::MAX, |size| size - self.taken.load(Relaxed))
+    }
+
+    /// False if the value does not fit.
+    pub(super) fn take(&self, bytes: usize) -> bool {
+        let Some(size) = self.size else { return true };
+        self.taken.try_update(Relaxed, Relaxed, |taken| Some(taken + bytes).filter(|&total| total <= size)).is_ok()
+    }
+
+    /// Charges a value of this length. A batch is charged for all that it has taken, until it is dropped.
+    pub(super) async fn reserve(&self, budget: &Budget, bytes: usize) -> Result<Reservation> {
+        if self.size.is_none() {
+            return budget.reserve(bytes).await;
+        }
+        let mut reserved = self.reserved.lock().await;
+        let (total, reservations) = reserved.as_mut().map_err(|refusal| refusal.clone())?;
+        let needed = COPIES * self.taken.load(Relaxed);
+        if needed > *total {
+            // Small batches double their reservation; large ones go on in the share for large values.
+            let more = (needed - *total).max(if *total < MEDIUM_BYTES { 2 * *total } else { 2 * MEDIUM_BYTES });
+            match budget.reserve(more).await {
+                Ok(reservation) => {
+                    reservations.push(reservation);
+                    *total += more;
+                }
+                Err(refusal) => {
+                    *reserved = Err(refusal.clone());
+                    return Err(refusal);
+                }
+            }
+        }
+        Ok(Reservation::default())
+    }
+}
