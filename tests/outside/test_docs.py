@@ -5,9 +5,11 @@ import pytest
 from service import ROOT
 from transcript import Step, mismatches, read_steps
 
+PAGES = ["README.md", "docs/recipes.md", "docs/operations.md", "docs/groups.md", "docs/events.md"]
+
 
 @pytest.mark.usefixtures("within_one_day")
-@pytest.mark.parametrize("name", ["README.md", "docs/recipes.md", "docs/operations.md", "docs/groups.md", "docs/events.md"])
+@pytest.mark.parametrize("name", PAGES)
 def test_commands_give_the_answers_shown(service, name):
     steps = read_steps((ROOT / name).read_text())
     assert steps, f"{name} has no console block"
