@@ -54,6 +54,14 @@ pub struct Prepared {
     staged: bool,
 }
 
+/// Buffers that one script call's operations share.
+#[derive(Default)]
+pub struct Scratch {
+    header: Vec<u8>,
+    /// The call's last argument: each operation's letter, and its numbers of keys and arguments.
+    pub shapes: Vec<u8>,
+}
+
 /// What to send for an operation, or its outcome where Redis is not needed to know it.
 pub type Step = Result<Prepared, Box<Result<Outcome>>>;
 
@@ -107,11 +115,12 @@ impl Prepared {
         action: &Action,
         moment: Moment,
         room: &Room,
-        header: &mut Vec<u8>,
+        scratch: &mut Scratch,
         call: &mut Cmd,
     ) -> Option<Cmd> {
         let keys = 1 + u8::from(self.second_key.is_some());
-        let shape = |letter: u8, arguments: u8| [letter, keys, arguments];
+        let Scratch { header, shapes } = scratch;
+        let mut shape = |letter: u8, arguments: u8| shapes.extend([letter, keys, arguments]);
         header.clear();
         match action {
             Action::Put { value, terms, conditions, lease } => {
@@ -121,8 +130,11 @@ impl Prepared {
                 let evictable = self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & NOTIFY == 0);
                 let lifetime = evictable.map(|it| it.deadline.0 - moment.now + slack(it.shared));
                 let staged_lifetime = lifetime.filter(|&lifetime| self.staged && lifetime <= LONGEST_STAGE);
-                call.arg(&shape(b'P', if plain { 2 } else { 6 })[..]);
-                call.arg(Joined(header, if self.staged { &[] } else { &value.body }));
+                shape(b'P', if plain { 2 } else { 6 });
+                call.arg(Joined(
+                    if self.staged && plain { &[] } else { header },
+                    if self.staged { &[] } else { &value.body },
+                ));
                 match lifetime {
                     _ if self.resolved.is_none() => call.arg(slack(true)),
                     _ if staged_lifetime.is_some() => call.arg("="),
@@ -146,7 +158,8 @@ impl Prepared {
                 header.put_i64_le(max.unwrap_or(2 * MAX_COUNT));
                 header.put_int_le(self.resolved.map_or(Deadline::NEVER, |resolved| resolved.period_end).0.max(0), 6);
                 header.put_int_le(moment.now.max(moment.closed), 6);
-                call.arg(&shape(b'I', 2)[..]).arg(&*header);
+                shape(b'I', 2);
+                call.arg(&*header);
                 header.clear();
                 if self.resolved.is_some() {
                     // With no ETag in it, a round's headers are mostly the same string, which Lua stores once.
@@ -155,20 +168,30 @@ impl Prepared {
                 }
                 call.arg(&*header);
             }
-            Action::Delete(conditions) => encode_conditions(conditions, call.arg(&shape(b'D', 2)[..])),
+            Action::Delete(conditions) => {
+                shape(b'D', 2);
+                encode_conditions(conditions, call);
+            }
             Action::SetDeadline(_) => {
-                call.arg(&shape(b'T', 2)[..])
-                    .arg(self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared))));
+                shape(b'T', 2);
+                call.arg(self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared))));
             }
             Action::TakeLease { hold } => {
                 let (deadline, ceiling) = (Deadline(moment.now + LEASE_LIFETIME), Deadline(moment.now + hold));
                 Fixed { flags: LEASE, size: 8, deadline, ceiling, etag: self.etag }.encode(Labels::default(), header);
                 header.put_u64_le(self.etag.0);
-                call.arg(&shape(b'L', 2)[..]).arg(&*header).arg(LEASE_LIFETIME + slack(false));
+                shape(b'L', 2);
+                call.arg(&*header).arg(LEASE_LIFETIME + slack(false));
             }
-            Action::ReleaseLease(lease) => _ = call.arg(&shape(b'R', 1)[..]).arg(&lease.holder.to_le_bytes()[..]),
-            Action::Get => _ = call.arg(&shape(b'G', 1)[..]).arg(room.left()),
-            Action::Inspect => _ = call.arg(&shape(b'H', 0)[..]),
+            Action::ReleaseLease(lease) => {
+                shape(b'R', 1);
+                call.arg(&lease.holder.to_le_bytes()[..]);
+            }
+            Action::Get => {
+                shape(b'G', 1);
+                call.arg(room.left());
+            }
+            Action::Inspect => shape(b'H', 0),
         }
         None
     }

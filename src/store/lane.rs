@@ -12,6 +12,7 @@ use crate::telemetry::Metrics;
 /// A job weighs its bytes plus this for each key, so one limit bounds a round trip in both count and bytes.
 pub const KEY_WEIGHT: usize = 4 << 10;
 pub const ROUND_WEIGHT: usize = 128 * KEY_WEIGHT;
+const FEW_JOBS: usize = 4;
 
 pub trait Job: Sized + Send + 'static {
     fn weight(&self) -> usize;
@@ -33,11 +34,20 @@ pub struct Lanes<J> {
 
 struct State<J> {
     queue: VecDeque<J>,
+    queued_weight: usize,
     running: usize,
     /// A lane has been spawned but has not yet looked at the queue, so new jobs will ride with it.
     starting: bool,
-    /// The last round carried more than one job.
-    crowded: bool,
+    /// How many jobs the last round carried.
+    last_round: usize,
+}
+
+impl<J: Job> State<J> {
+    fn take(&mut self, count: usize) -> Vec<J> {
+        let jobs: Vec<_> = self.queue.drain(..count.min(self.queue.len())).collect();
+        self.queued_weight -= jobs.iter().map(J::weight).sum::<usize>();
+        jobs
+    }
 }
 
 impl<J: Job> Lanes<J> {
@@ -51,12 +61,14 @@ impl<J: Job> Lanes<J> {
     }
 
     fn on(runtime: Option<Handle>, link: &Arc<Link>, limit: usize, metrics: &Arc<Metrics>) -> Arc<Self> {
-        let state = Mutex::new(State { queue: VecDeque::new(), running: 0, starting: false, crowded: false });
+        let state =
+            Mutex::new(State { queue: VecDeque::new(), queued_weight: 0, running: 0, starting: false, last_round: 0 });
         Arc::new(Self { link: link.clone(), limit, runtime, metrics: metrics.clone(), state })
     }
 
     pub fn submit(self: &Arc<Self>, job: J) {
         let mut state = self.state.lock();
+        state.queued_weight += job.weight();
         state.queue.push_back(job);
         self.open_lane(&mut state);
     }
@@ -66,7 +78,10 @@ impl<J: Job> Lanes<J> {
     }
 
     fn open_lane(self: &Arc<Self>, state: &mut State<J>) {
-        if !state.starting && state.running < self.limit && !state.queue.is_empty() {
+        // A few callers never wait for each other's round trips. A crowd does, until it fills a round of its own,
+        // because each round trip costs as much CPU as several requests.
+        let worth_it = state.running == 0 || state.last_round <= FEW_JOBS || state.queued_weight >= ROUND_WEIGHT;
+        if worth_it && !state.starting && state.running < self.limit && !state.queue.is_empty() {
             state.starting = true;
             state.running += 1;
             match &self.runtime {
@@ -79,7 +94,7 @@ impl<J: Job> Lanes<J> {
     async fn run(self: Arc<Self>) {
         let mut first = true;
         loop {
-            if self.state.lock().crowded {
+            if self.state.lock().last_round > 1 {
                 // Requests that have already reached their sockets get to join. A lone caller is spared even this.
                 tokio::task::yield_now().await;
             }
@@ -90,7 +105,7 @@ impl<J: Job> Lanes<J> {
                 && fault.timed_out
             {
                 // These have waited as long already; a timeout of their own would double that.
-                let waiting = std::mem::take(&mut self.state.lock().queue);
+                let waiting = self.state.lock().take(usize::MAX);
                 waiting.into_iter().for_each(|job| job.fail(fault.unsent()));
             }
         }
@@ -104,8 +119,8 @@ impl<J: Job> Lanes<J> {
             return None;
         }
         let count = fitting(state.queue.iter().map(J::weight));
-        let jobs = state.queue.drain(..count).collect();
-        state.crowded = count > 1;
+        let jobs = state.take(count);
+        state.last_round = count;
         self.open_lane(&mut state);
         Some(jobs)
     }

@@ -10,7 +10,7 @@ use super::{
     Partition, Result, Store, StoreError,
     command::{Patience, stopping},
     decode::Unsettled,
-    encode::{Moment, Step, prepare},
+    encode::{Moment, Scratch, Step, prepare},
     error::{Fault, Refusal},
     lane::{Job, KEY_WEIGHT},
     link::Link,
@@ -193,12 +193,13 @@ impl Round {
         for &group in &groups {
             call.arg(&**group).arg(rules.text(group));
         }
-        let mut header = Vec::with_capacity(128);
+        let mut scratch = Scratch::default();
         for ((operation, room), prepared) in sent() {
-            if let Some(stage) = prepared.encode(&operation.action, self.moment, room, &mut header, &mut call) {
+            if let Some(stage) = prepared.encode(&operation.action, self.moment, room, &mut scratch, &mut call) {
                 pipeline.add_command(stage);
             }
         }
+        call.arg(scratch.shapes);
         pipeline.add_command(call);
         Call { groups: groups.into_iter().cloned().collect(), position: pipeline.len() - 1, steps }
     }

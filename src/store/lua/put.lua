@@ -1,6 +1,6 @@
 -- Stores a value.
 --
--- stage     for a large value, the key that already holds it; `value` is then only the header
+-- stage     for a large value, the key that already holds it; `value` is then at most the header
 -- lifetime  Redis's TTL; '' for none, '=' for the one that the stage has. With `keep`, the slack.
 -- terms     'keep' or 'new'. This and the rest are left out of a put with no condition, groups or notify.
 -- lease     the generation that the caller holds, or ''

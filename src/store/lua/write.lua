@@ -2,7 +2,8 @@
 --
 -- KEYS[6..]  each operation's entry, then any second key of its own
 -- ARGV[2]    a count, then that many groups, each with the rule that the operations assumed
--- then       each operation: three bytes (its letter, its numbers of keys and arguments), then its arguments
+-- then       each operation's arguments
+-- last       three bytes for each operation: its letter, and its numbers of keys and arguments
 --
 -- Returns the outcomes joined together. If it stopped early, the rest are not applied.
 -- If an assumed rule is out of date, applies nothing and returns the groups' rules.
@@ -54,20 +55,16 @@ end
 
 local pcall, unpack = pcall, unpack
 local outcomes, count, next_key = {}, 0, FIRST_KEY
-local shape, operation, key_count, argument_count
-while arguments[next_argument] do
-  if arguments[next_argument] ~= shape then
-    local letter
-    shape = arguments[next_argument]
-    letter, key_count, argument_count = unpack_bytes('c1BB', shape)
-    operation = operations[letter] or build_operation(letter)
-  end
+local shapes = arguments[#arguments]
+for position = 1, #shapes, 3 do
+  local letter, key_count, argument_count = unpack_bytes('c1BB', shapes, position)
+  local operation = operations[letter] or build_operation(letter)
   local ok, result, stop = pcall(operation, keys[next_key], key_count == 2 and keys[next_key + 1],
-    unpack(arguments, next_argument + 1, next_argument + argument_count))
+    unpack(arguments, next_argument, next_argument + argument_count - 1))
   count = count + 1
   outcomes[count] = ok and result or outcome_with(FAILED, type(result) == 'table' and result.err or result)
   if stop or copied > MAX_COPIED then break end
-  next_key, next_argument = next_key + key_count, next_argument + 1 + argument_count
+  next_key, next_argument = next_key + key_count, next_argument + argument_count
 end
 if opened then opened.finish() end
 return table.concat(outcomes)
