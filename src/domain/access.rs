@@ -1,6 +1,6 @@
 //! What a caller may do.
 
-use subtle::ConstantTimeEq;
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 
 use super::{Parsed, one_of};
 
@@ -57,7 +57,7 @@ impl Token {
 
     /// Takes the same time however much of the secret is right.
     pub fn is(&self, offered: &[u8]) -> bool {
-        self.secret.as_bytes().ct_eq(offered).into()
+        verify_slices_are_equal(self.secret.as_bytes(), offered).is_ok()
     }
 }
 
