@@ -28,25 +28,24 @@ impl Prepared {
             (1, _) => Outcome::Missing,
             (2, _) => Outcome::ConditionFailed,
             (3, _) => Outcome::LeaseLost,
-            (4, _) => return Err(StoreError::Full.into()),
-            (5, _) => Outcome::BadRule(RuleError::Passed),
-            (6, _) => Outcome::Counted { value: number, deadline, etag: Some(self.etag) },
-            (7, _) => Outcome::Counted { value: number, deadline, etag: None },
-            (8, _) => Outcome::LimitReached { value: number, deadline },
-            (9, _) => Outcome::NotACounter,
-            (10, _) => Outcome::Overflow,
-            (11, _) => Outcome::Present,
-            (12, _) => Outcome::LeaseHeld,
-            (13, _) => Outcome::NoRoom,
-            (14, Action::TakeLease { .. }) => {
+            (4, _) => Outcome::BadRule(RuleError::Passed),
+            (5, _) => Outcome::Counted { value: number, deadline, etag: Some(self.etag) },
+            (6, _) => Outcome::Counted { value: number, deadline, etag: None },
+            (7, _) => Outcome::LimitReached { value: number, deadline },
+            (8, _) => Outcome::NotACounter,
+            (9, _) => Outcome::Overflow,
+            (10, _) => Outcome::Present,
+            (11, _) => Outcome::LeaseHeld,
+            (12, _) => Outcome::NoRoom,
+            (13, Action::TakeLease { .. }) => {
                 Outcome::Leased(Lease { generation: Etag(answer.get_u64_le()), holder: self.etag.0, given_at: now })
             }
-            (14, _) => {
+            (13, _) => {
                 let stored = answer.split_to(number as usize);
                 let entry = Header::decode(&stored)?.ok_or_else(header::damaged)?.entry(stored)?;
                 if room.take(entry.value.body.len()) { Outcome::Found(entry) } else { Outcome::NoRoom }
             }
-            (15, _) => {
+            (14, _) => {
                 let why = answer.split_to(number as usize);
                 return Err(match String::from_utf8_lossy(&why) {
                     why if why.contains("NEWERFORMAT") => StoreError::newer_format().into(),

@@ -15,19 +15,15 @@ use super::{
 use crate::domain::{
     Millis,
     deadline::Deadline,
-    duration::{HOUR, MINUTE, SECOND},
+    duration::{MINUTE, SECOND},
     entry::{Conditions, Etag, JSON, Tags},
     expiry::{Expiry, Resolved},
     operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
     rule::RuleError,
 };
 
-/// Lua takes about 1 µs a KB. Past this size it is cheaper to `SET` the value aside and have the script rename it.
+/// Lua takes about 1 µs a KB. Past this size it is cheaper to set the value aside and have the script rename it.
 const STAGE_ABOVE_BYTES: usize = 768;
-/// A value set aside takes its entry's TTL, which the rename keeps. If a connection breaks in between, the value waits
-/// that long, unseen, so one with a longer TTL than this is set aside only briefly.
-const LONGEST_STAGE: Millis = 26 * HOUR;
-const BRIEF_STAGE: Millis = 10 * SECOND;
 
 /// How long after the deadline Redis's own TTL ends. The second covers replicas whose clocks differ.
 /// A million keys ending on one millisecond stall Redis, so the deletion of those that share a deadline is spread.
@@ -57,9 +53,11 @@ pub struct Prepared {
 /// Buffers that one script call's operations share.
 #[derive(Default)]
 pub struct Scratch {
-    header: Vec<u8>,
+    pub header: Vec<u8>,
     /// The call's last argument: each operation's letter, and its numbers of keys and arguments.
     pub shapes: Vec<u8>,
+    /// Sets the large values aside, each under its stage.
+    pub stages: Cmd,
 }
 
 /// What to send for an operation, or its outcome where Redis is not needed to know it.
@@ -105,21 +103,14 @@ pub fn prepare(operation: &Operation, names: &Names, moment: Moment, rules: &Kno
 
 impl Prepared {
     /// The key that holds a large value until the script takes it.
-    pub fn into_stage(self) -> Option<String> {
-        self.second_key.filter(|_| self.staged)
+    pub fn stage(&self) -> Option<&str> {
+        self.second_key.as_deref().filter(|_| self.staged)
     }
 
-    /// Appends the operation to the script call. Returns a command that must go before the call.
-    pub fn encode(
-        &self,
-        action: &Action,
-        moment: Moment,
-        room: &Room,
-        scratch: &mut Scratch,
-        call: &mut Cmd,
-    ) -> Option<Cmd> {
+    /// Appends the operation to the script call.
+    pub fn encode(&self, action: &Action, moment: Moment, room: &Room, scratch: &mut Scratch, call: &mut Cmd) {
         let keys = 1 + u8::from(self.second_key.is_some());
-        let Scratch { header, shapes } = scratch;
+        let Scratch { header, shapes, stages } = scratch;
         let mut shape = |letter: u8, arguments: u8| shapes.extend([letter, keys, arguments]);
         header.clear();
         match action {
@@ -129,7 +120,6 @@ impl Prepared {
                 let plain = flags == 0 && self.resolved.is_some() && lease.is_none() && conditions.is_empty();
                 let evictable = self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & NOTIFY == 0);
                 let lifetime = evictable.map(|it| it.deadline.0 - moment.now + slack(it.shared));
-                let staged_lifetime = lifetime.filter(|&lifetime| self.staged && lifetime <= LONGEST_STAGE);
                 shape(b'P', if plain { 2 } else { 6 });
                 call.arg(Joined(
                     if self.staged && plain { &[] } else { header },
@@ -137,7 +127,6 @@ impl Prepared {
                 ));
                 match lifetime {
                     _ if self.resolved.is_none() => call.arg(slack(true)),
-                    _ if staged_lifetime.is_some() => call.arg("="),
                     Some(lifetime) => call.arg(lifetime),
                     None => call.arg(""),
                 };
@@ -146,11 +135,9 @@ impl Prepared {
                     encode_conditions(conditions, call);
                     call.arg(lease.map_or(Vec::new(), |lease| lease.generation.0.to_le_bytes().into()));
                 }
-                return self.second_key.as_ref().map(|stage| {
-                    let mut set = Cmd::with_capacity(5, header.len() + value.body.len() + 160);
-                    set.arg("SET").arg(stage).arg(Joined(header, &value.body));
-                    set.arg("PX").arg(staged_lifetime.unwrap_or(BRIEF_STAGE)).take()
-                });
+                if let Some(stage) = self.stage() {
+                    stages.arg(stage).arg(Joined(header, &value.body));
+                }
             }
             Action::Increment { by, max, terms, .. } => {
                 header.put_u64_le(self.etag.0);
@@ -193,7 +180,6 @@ impl Prepared {
             }
             Action::Inspect => shape(b'H', 0),
         }
-        None
     }
 
     fn write_header(&self, terms: &Terms, mut flags: u8, size: usize, labels: (&[u8], &[u8]), out: &mut Vec<u8>) -> u8 {

@@ -79,7 +79,10 @@ impl From<&ServerError> for Refusal {
     fn from(error: &ServerError) -> Self {
         let details = error.details().unwrap_or_default();
         let why = format!("Redis answered {} {details}", error.code());
-        match error.code() {
+        // EXEC gives the cause of an aborted transaction as the start of its details.
+        let cause =
+            details.strip_prefix("Transaction discarded because of: ").and_then(|cause| cause.split(' ').next());
+        match cause.unwrap_or(error.code()) {
             _ if why.contains("NEWERFORMAT") => Self::Final(StoreError::newer_format()),
             // Redis does not roll back a script that fails midway.
             _ if details.contains("user_script:") => Self::Final(StoreError::Unknown(why)),

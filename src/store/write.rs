@@ -1,14 +1,14 @@
 //! The one write path: a lane's writes become one script call for each partition, all in one round trip.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
-use redis::{FromRedisValue, Pipeline, Value, cmd};
+use redis::{Cmd, FromRedisValue, Pipeline, Value, cmd};
 use tokio::sync::oneshot;
 
 use super::{
     Partition, Result, Store, StoreError,
-    command::{Patience, stopping},
+    command::{Patience, first_error, stopping},
     decode::Unsettled,
     encode::{Moment, Scratch, Step, prepare},
     error::{Fault, Refusal},
@@ -104,7 +104,7 @@ impl Job for Writes {
     async fn exchange(link: &Link, mut jobs: Vec<Self>) -> Result<(), Fault> {
         jobs.sort_by_key(|job| job.run.partition);
         let moment = Moment { now: 0, closed: 0, redis_full: false };
-        let mut round = Round { store: jobs[0].store.clone(), moment, with_source: false, staged: Vec::new() };
+        let mut round = Round { store: jobs[0].store.clone(), moment, with_source: false };
         let mut fruitless = 0;
         while !jobs.is_empty() {
             let pending = |jobs: &[Self]| jobs.iter().map(|job| job.run.pending().len()).sum::<usize>();
@@ -122,7 +122,7 @@ impl Job for Writes {
                 let _ = job.reply.send(job.run);
             }
         }
-        if round.staged.is_empty() { Ok(()) } else { round.trip(link, &mut []).await }
+        Ok(())
     }
 }
 
@@ -131,8 +131,6 @@ struct Round {
     store: Store,
     moment: Moment,
     with_source: bool,
-    /// Values that the last round trip set aside in Redis, and that its script did not take.
-    staged: Vec<String>,
 }
 
 /// One partition's part of a round trip.
@@ -140,12 +138,23 @@ struct Call {
     /// One for each pending operation.
     steps: Vec<Step>,
     groups: Vec<Name>,
-    /// The script's place in the pipeline.
-    position: usize,
+    /// Its places in the pipeline.
+    commands: Range<usize>,
 }
 
 fn same_partition(left: &Writes, right: &Writes) -> bool {
     left.run.partition == right.run.partition
+}
+
+/// Picks the script's reply from those to `Call::commands`: the script alone, or a transaction around it.
+fn script_reply(replies: &mut [Value]) -> Value {
+    let take = |reply: &mut Value| std::mem::replace(reply, Value::Nil);
+    match replies {
+        [_, _, Value::SimpleString(_), _, Value::Array(executed)] => take(&mut executed[1]),
+        [_, _, Value::SimpleString(_), ..] => first_error(replies).cloned().map_or(Value::Nil, Value::ServerError),
+        [_, _, unqueued, ..] | [unqueued, ..] => take(unqueued),
+        [] => unreachable!("every call has a script"),
+    }
 }
 
 impl Round {
@@ -153,13 +162,10 @@ impl Round {
         // Rules are resolved here, as late as can be, so that a wait in the queue cannot carry a write past its deadline.
         self.moment.now = self.store.clock.now();
         let mut pipeline = Pipeline::with_capacity(jobs.len());
-        for stage in self.staged.drain(..) {
-            pipeline.add_command(cmd("UNLINK").arg(stage).take());
-        }
         let calls: Vec<_> = jobs.chunk_by(same_partition).map(|jobs| self.encode(jobs, &mut pipeline)).collect();
         let mut replies = link.round_trip(&pipeline, jobs.iter().map(Job::weight).sum()).await?;
         for (jobs, call) in jobs.chunk_by_mut(same_partition).zip(calls) {
-            let reply = std::mem::replace(&mut replies[call.position], Value::Nil);
+            let reply = script_reply(&mut replies[call.commands.clone()]);
             self.settle(jobs, call, reply);
         }
         Ok(())
@@ -176,12 +182,15 @@ impl Round {
         groups.sort_unstable();
         groups.dedup();
 
-        let (mut keys, mut bytes) = (names.indexes().len(), 512);
+        let stages: Vec<_> = sent().filter_map(|(_, prepared)| prepared.stage()).collect();
+        let (mut keys, mut bytes, mut staged_bytes) = (names.indexes().len(), 512, 0);
         for ((operation, _), prepared) in sent() {
             keys += 1 + usize::from(prepared.second_key.is_some());
-            bytes += 192
-                + operation.key.len()
-                + if prepared.second_key.is_none() { operation.action.body_bytes() } else { 0 };
+            bytes += 192 + operation.key.len();
+            match prepared.stage() {
+                Some(_) => staged_bytes += 256 + operation.action.body_bytes(),
+                None => bytes += operation.action.body_bytes(),
+            }
         }
         let script = if self.moment.redis_full { &WRITE_WHEN_FULL } else { &WRITE };
         let mut call = script.call(self.with_source, keys, bytes);
@@ -193,15 +202,24 @@ impl Round {
         for &group in &groups {
             call.arg(&**group).arg(rules.text(group));
         }
-        let mut scratch = Scratch::default();
+        let mut scratch =
+            Scratch { stages: Cmd::with_capacity(2 * stages.len() + 1, staged_bytes), ..Scratch::default() };
+        scratch.stages.arg("MSET");
         for ((operation, room), prepared) in sent() {
-            if let Some(stage) = prepared.encode(&operation.action, self.moment, room, &mut scratch, &mut call) {
-                pipeline.add_command(stage);
-            }
+            prepared.encode(&operation.action, self.moment, room, &mut scratch, &mut call);
         }
         call.arg(scratch.shapes);
-        pipeline.add_command(call);
-        Call { groups: groups.into_iter().cloned().collect(), position: pipeline.len() - 1, steps }
+
+        let first = pipeline.len();
+        if stages.is_empty() {
+            pipeline.add_command(call);
+        } else {
+            // Nothing can evict a stage within a transaction, and none outlives it: UNLINK runs even if the script fails.
+            for command in [cmd("MULTI"), scratch.stages, call, cmd("UNLINK").arg(stages).take(), cmd("EXEC")] {
+                pipeline.add_command(command);
+            }
+        }
+        Call { groups: groups.into_iter().cloned().collect(), commands: first..pipeline.len(), steps }
     }
 
     fn settle(&mut self, jobs: &mut [Writes], call: Call, reply: Value) {
@@ -216,7 +234,6 @@ impl Round {
             },
             rules => self.store.0.cutoffs.lock().correct(call.groups, Vec::from_redis_value(rules).unwrap_or_default()),
         }
-        self.staged.extend(steps.filter_map(|step| step.ok()?.into_stage()));
     }
 
     fn take_outcomes(&mut self, jobs: &mut [Writes], steps: &mut std::vec::IntoIter<Step>, mut answer: Bytes) {

@@ -1,7 +1,7 @@
 -- Stores a value.
 --
--- stage     for a large value, the key that already holds it; `value` is then at most the header
--- lifetime  Redis's TTL; '' for none, '=' for the one that the stage has. With `keep`, the slack.
+-- stage     for a large value, the key that holds it during this transaction; `value` is then at most the header
+-- lifetime  Redis's TTL; '' for none. With `keep`, the slack.
 -- terms     'keep' or 'new'. This and the rest are left out of a put with no condition, groups or notify.
 -- lease     the generation that the caller holds, or ''
 
@@ -27,23 +27,18 @@ local function put(key, stage, value, lifetime, terms, if_match, if_none_match, 
   -- While both indexes are empty, no entry has anything to retire.
   if anything_indexed == nil then anything_indexed = call('EXISTS', DUE, MEMBERS) > 0 end
   if terms or anything_indexed or opened then raw, flags, deadline = head(key) end
-  if stage and (terms or raw and flags ~= 0) and call('EXISTS', stage) == 0 then return outcome(FULL) end
   if terms then
     local live = is_live(flags, deadline)
     local refusal = (not toolbox().conditions_hold(if_match, if_none_match, live, raw) and CONDITION_FAILED)
       or (lease ~= '' and not (flags == LEASE and deadline > now and etag_of(raw) == lease) and LEASE_LOST)
       or (terms == 'keep' and not live and MISSING)
-    if refusal then
-      if stage then call('UNLINK', stage) end
-      return outcome(refusal)
-    end
+    if refusal then return outcome(refusal) end
     if terms == 'keep' then return put_keeping(key, stage, value, lifetime, raw) end
   end
   if raw and flags ~= 0 then toolbox().retire(key, raw, flags, deadline) end
   if stage then
-    -- A full Redis refused the value, or has evicted it already.
-    if redis.pcall('RENAME', stage, key).err then return outcome(FULL) end
-    if lifetime == '' then call('PERSIST', key) elseif lifetime ~= '=' then call('PEXPIRE', key, lifetime) end
+    call('RENAME', stage, key)
+    if lifetime ~= '' then call('PEXPIRE', key, lifetime) end
   elseif lifetime == '' then
     call('SET', key, value)
   else

@@ -30,6 +30,19 @@ async fn writes_fail_when_redis_fills_up_and_work_again_after_a_delete() {
     eventually("there is room", async || put(stored).await.status == 200).await;
 }
 
+/// Among so few keys, the one evicted to make room would now and then be the value that is on its way in.
+#[tokio::test]
+async fn writes_do_not_fail_while_redis_can_evict() {
+    let limit = ["--maxmemory", "10mb", "--maxmemory-policy", "volatile-random"];
+    let app = TestApp::builder().redis_args(&limit).start().await;
+    let value = vec![7; 100_000];
+
+    for number in 0..1000 {
+        app.put(&format!("/v1/cache/k{number}?ttl=1h"), &value).await.assert_ok();
+    }
+    assert!(app.stored_entries() < 500, "nothing was evicted");
+}
+
 #[tokio::test]
 async fn refused_writes_get_507_and_keep_the_old_value() {
     let app = TestApp::start().await;
