@@ -63,7 +63,8 @@ pub struct Scratch {
 /// What to send for an operation, or its outcome where Redis is not needed to know it.
 pub type Step = Result<Prepared, Box<Result<Outcome>>>;
 
-pub fn prepare(operation: &Operation, names: &Names, moment: Moment, rules: &Known) -> Step {
+/// `place` counts the operations of one script call. Stages named by it stay in the CPU's cache from call to call.
+pub fn prepare(operation: &Operation, place: usize, names: &Names, moment: Moment, rules: &Known) -> Step {
     let (action, now) = (&operation.action, moment.now);
     let resolve = |expiry: &Expiry, now| {
         let cutoffs = rules.of(action.groups()).map_err(|error| Box::new(Err(error)))?;
@@ -88,17 +89,16 @@ pub fn prepare(operation: &Operation, names: &Names, moment: Moment, rules: &Kno
     if moment.redis_full && matches!(action, Action::Put { .. } | Action::Increment { .. } | Action::TakeLease { .. }) {
         return Err(Err(StoreError::Full).into());
     }
-    let etag = Etag::random();
     let staged = action.body_bytes() > STAGE_ABOVE_BYTES;
     let second_key = match action {
         Action::Increment { idempotency_key: Some(id), .. } => {
             let hash = digest(&SHA256, &[operation.key.as_bytes(), id.as_bytes()].join(&0xff));
             Some(format!("{}i:{:032x}", names.prefix, hash.as_ref().get_u128()))
         }
-        _ if staged => Some([&names.prefix, "s:", itoa::Buffer::new().format(etag.0)].concat()),
+        _ if staged => Some([&names.prefix, "s:", itoa::Buffer::new().format(place)].concat()),
         _ => None,
     };
-    Ok(Prepared { resolved, etag, second_key, staged })
+    Ok(Prepared { resolved, etag: Etag::random(), second_key, staged })
 }
 
 impl Prepared {

@@ -176,7 +176,8 @@ impl Round {
         let rules = self.store.0.cutoffs.lock();
         let pending =
             || jobs.iter().flat_map(|job| job.run.pending().iter().map(|operation| (operation, &job.run.room)));
-        let steps: Vec<_> = pending().map(|(operation, _)| prepare(operation, names, self.moment, &rules)).collect();
+        let step = |(place, (operation, _))| prepare(operation, place, names, self.moment, &rules);
+        let steps: Vec<_> = pending().enumerate().map(step).collect();
         let sent = || pending().zip(&steps).filter_map(|(pending, step)| Some((pending, step.as_ref().ok()?)));
         let mut groups: Vec<_> = pending().flat_map(|(operation, _)| operation.action.groups()).collect();
         groups.sort_unstable();
