@@ -122,10 +122,7 @@ impl Store {
             let Some(header) = Header::decode(&head)?.filter(|header| header.fixed.is_live(now)) else { continue };
             let key = self.keys.user_key(redis_key);
             if let Some(group) = group {
-                let entry = match head.len() >= header.length() {
-                    true => Some(header.entry(head.into())?),
-                    false => self.read_whole(self.keys.holding(redis_key), key, header, None).await?,
-                };
+                let entry = self.read_rest(self.keys.holding(redis_key), key, header, head, None).await?;
                 if !entry.is_some_and(|entry| entry.groups().any(|name| name == &**group)) {
                     continue;
                 }

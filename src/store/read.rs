@@ -1,11 +1,17 @@
 //! Reads entries with plain commands, and compares their deadlines with the clock once the answer is in.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    ops::Range,
+    pin::pin,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
+use futures_util::FutureExt;
 use redis::{Cmd, Value};
 
 use super::{
     Result, Store,
+    budget::{FREE_BYTES, Reservation},
     command::Lane,
     header::{FIXED_BYTES, Header},
     keys::Names,
@@ -20,6 +26,8 @@ use crate::domain::{
 
 /// A first read takes no more than this. A pipeline of whole 10 MiB values would make Redis evict keys for its reply.
 pub const FIRST_READ_BYTES: usize = 256 << 10;
+/// Redis serves nobody else while it copies a reply, which for 10 MiB takes some 8 ms.
+const PIECE_BYTES: usize = 1 << 20;
 const USUAL_HEADER_BYTES: usize = 256;
 
 /// The size of recent values: the best guess at how many reads fit in one round trip.
@@ -36,9 +44,9 @@ impl ReadSize {
     }
 }
 
-fn first_bytes(prefix: &str, key: &[u8], count: usize) -> Cmd {
+fn get_range(prefix: &str, key: &[u8], bytes: Range<usize>) -> Cmd {
     let mut command = Cmd::with_capacity(4, prefix.len() + key.len() + 24);
-    command.arg("GETRANGE").arg(Joined(prefix.as_bytes(), key)).arg("0").arg(count - 1);
+    command.arg("GETRANGE").arg(Joined(prefix.as_bytes(), key)).arg(bytes.start).arg(bytes.end - 1);
     command
 }
 
@@ -51,7 +59,7 @@ impl Store {
     pub(super) async fn begin_reads(&self, names: &Names, reads: &[Operation]) -> Result<Vec<Value>> {
         let command = |read: &Operation| {
             let count = if matches!(read.action, Action::Get) { FIRST_READ_BYTES } else { USUAL_HEADER_BYTES };
-            first_bytes(&names.entry_prefix, read.key.as_bytes(), count)
+            get_range(&names.entry_prefix, read.key.as_bytes(), 0..count)
         };
         let lane = Lane::Values(reads.len() * self.0.read_size.weight());
         self.read(names.slot, lane, || reads.iter().map(command).collect()).await
@@ -65,7 +73,7 @@ impl Store {
         room: &Room,
     ) -> Result<Outcome> {
         let with_body = matches!(read.action, Action::Get);
-        let mut first = into_bytes(first);
+        let first = into_bytes(first);
         self.0.read_size.observe(first.len());
         let Some(header) = Header::decode(&first)?.filter(|header| header.fixed.is_live(self.clock.now())) else {
             return Ok(Outcome::Missing);
@@ -73,44 +81,86 @@ impl Store {
         if with_body && !room.take(header.fixed.size) {
             return Ok(Outcome::NoRoom);
         }
-        if first.len() >= wanted_bytes(&header, with_body) {
-            if !with_body {
-                first.truncate(header.length());
-            }
-            let reservation = room.reserve(&self.budget, first.len()).await?;
-            return header.entry(reservation.attach(first)).map(Outcome::Found);
-        }
-        drop(first);
-        let whole = Box::pin(self.read_whole(names, &read.key, header, with_body.then_some(room))).await?;
-        Ok(whole.map_or(Outcome::Missing, Outcome::Found))
+        let entry = self.read_rest(names, &read.key, header, first, with_body.then_some(room)).await?;
+        Ok(entry.map_or(Outcome::Missing, Outcome::Found))
     }
 
-    /// Reads from the start again, so that a value replaced meanwhile is never pieced together from two.
-    /// With no `room` it reads only the header.
-    pub(super) async fn read_whole(
+    /// Fetches whatever `stored`, the start of an entry, lacks. With no `room` it stops after the header.
+    pub(super) async fn read_rest(
         &self,
         names: &Names,
         key: &str,
         mut header: Header,
+        mut stored: Vec<u8>,
         room: Option<&Room>,
     ) -> Result<Option<Entry>> {
-        let with_body = room.is_some();
+        let (with_body, mut piece) = (room.is_some(), PIECE_BYTES);
         loop {
             let count = wanted_bytes(&header, with_body);
             let reservation = match room {
-                Some(room) => room.reserve(&self.budget, count).await?,
-                None => Default::default(),
+                Some(room) => self.reserve_or_forget(room, count, &mut stored).await?,
+                None => Reservation::default(),
             };
-            let command = first_bytes(&names.entry_prefix, key.as_bytes(), count);
-            let stored = into_bytes(self.query(names.slot, Lane::Large(count), command).await?);
-            header = match Header::decode(&stored)? {
-                Some(header) if header.fixed.is_live(self.clock.now()) => header,
-                _ => return Ok(None),
-            };
+            if stored.len() < count {
+                if !Box::pin(self.read_pieces(names, key, &mut stored, count, piece)).await? {
+                    // Constant rewrites could spoil every try, but not a read in one piece.
+                    (stored, piece) = (Vec::new(), usize::MAX);
+                    continue;
+                }
+                header = match Header::decode(&stored)? {
+                    Some(header) if header.fixed.is_live(self.clock.now()) => header,
+                    _ => return Ok(None),
+                };
+            }
             if stored.len() >= wanted_bytes(&header, with_body) {
+                if !with_body {
+                    stored.truncate(header.length());
+                }
                 return header.entry(reservation.attach(stored)).map(Some);
             } else if stored.len() < count {
                 return Err(super::header::damaged());
+            }
+        }
+    }
+
+    /// Bytes that waited for the budget would be outside it, so they are dropped and read again.
+    async fn reserve_or_forget(&self, room: &Room, count: usize, stored: &mut Vec<u8>) -> Result<Reservation> {
+        let mut reserving = pin!(room.reserve(&self.budget, count));
+        if stored.len() > FREE_BYTES {
+            match reserving.as_mut().now_or_never() {
+                Some(reservation) => return reservation,
+                None => *stored = Vec::new(),
+            }
+        }
+        reserving.await
+    }
+
+    /// Extends `stored` to at most `count` bytes. False if the entry changed between two pieces.
+    async fn read_pieces(
+        &self,
+        names: &Names,
+        key: &str,
+        stored: &mut Vec<u8>,
+        count: usize,
+        piece: usize,
+    ) -> Result<bool> {
+        let command = |bytes| get_range(&names.entry_prefix, key.as_bytes(), bytes);
+        loop {
+            let next = stored.len()..count.min(stored.len().saturating_add(piece));
+            let commands = || vec![command(next.clone()), command(0..FIXED_BYTES)];
+            let mut replies = self.read(names.slot, Lane::Large(next.len()), commands).await?;
+            let (head, bytes) = (into_bytes(replies.swap_remove(1)), into_bytes(replies.swap_remove(0)));
+            // Every write has a new ETag, so the same header after a piece proves that the piece belongs to it.
+            match stored.get(..FIXED_BYTES) {
+                None => *stored = bytes,
+                Some(known) if known != head => return Ok(false),
+                Some(_) => {
+                    stored.reserve_exact(count - next.start);
+                    stored.extend_from_slice(&bytes);
+                }
+            }
+            if stored.len() < next.end || next.end == count {
+                return Ok(true);
             }
         }
     }
@@ -119,7 +169,7 @@ impl Store {
     pub(super) async fn heads(&self, redis_keys: &[Vec<u8>], with_labels: bool) -> Result<Vec<Vec<u8>>> {
         let Some(first) = redis_keys.first() else { return Ok(Vec::new()) };
         let count = if with_labels { USUAL_HEADER_BYTES } else { FIXED_BYTES };
-        let commands = || redis_keys.iter().map(|key| first_bytes("", key, count)).collect();
+        let commands = || redis_keys.iter().map(|key| get_range("", key, 0..count)).collect();
         let replies =
             self.read(self.keys.holding(first).slot, Lane::Scan(redis_keys.len() * KEY_WEIGHT), commands).await?;
         Ok(replies.into_iter().map(into_bytes).collect())

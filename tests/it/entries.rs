@@ -1,5 +1,7 @@
 //! Storing, reading and deleting one entry.
 
+use std::cell::Cell;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -84,8 +86,12 @@ async fn any_bytes_of_any_length_come_back_unchanged() {
     for power in [10, 11, 12, 13, 14, 16, 17] {
         lengths.extend([-64, -1, 0, 1].map(|step| (1 << power) + step));
     }
+    // With its header of 32 bytes, an entry ends on or beside the end of a first read or of a piece.
+    for end in [256 << 10, (256 + 1024) << 10] {
+        lengths.extend([-33, -32, -31].map(|step| end + step));
+    }
     for length in lengths {
-        let body: Vec<u8> = (0..length).map(|index: i32| index as u8).collect();
+        let body: Vec<u8> = (0..length).map(|index: i32| (index % 251) as u8).collect();
         app.put("/v1/cache/k", &body).await.assert_ok();
         let read = app.get("/v1/cache/k").await;
         read.assert_body(&body).assert_header("content-type", "application/octet-stream");
@@ -93,6 +99,32 @@ async fn any_bytes_of_any_length_come_back_unchanged() {
         head.assert_header("content-length", &length.to_string());
         app.get("/v1/ttl/k").await.assert_fields(json!({ "size": length }));
     }
+}
+
+#[tokio::test]
+async fn large_value_rewritten_while_it_is_read_is_never_a_mix() {
+    const SIZE: usize = 4 << 20;
+    let app = TestApp::start().await;
+    let write = async |filling: u8| {
+        app.put("/v1/cache/k", vec![filling; SIZE - usize::from(filling % 3)]).await.assert_ok();
+    };
+    write(0).await;
+    let finished = Cell::new(false);
+
+    let writer = async {
+        for filling in 1..20 {
+            write(filling).await;
+        }
+        finished.set(true);
+    };
+    let reader = async || {
+        while !finished.get() {
+            let answer = app.get("/v1/cache/k").await;
+            let filling = answer.assert_ok().body[0];
+            assert!(answer.body == vec![filling; SIZE - usize::from(filling % 3)], "value {filling} came back changed");
+        }
+    };
+    tokio::join!(writer, reader(), reader(), reader());
 }
 
 #[tokio::test]

@@ -91,12 +91,36 @@ async fn small_batches_that_ask_for_huge_answers_fit_in_512_mib() {
     assert!(persist(&client, "POST /v1/batch", batch.as_bytes()).await > 2000 * 12_000);
 }
 
+fn allow_many_connections() {
+    let files = getrlimit(Resource::Nofile);
+    assert!(files.maximum.is_none_or(|most| most >= 16_000), "this test needs `ulimit -Hn` of 16000 or more");
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+}
+
+#[tokio::test]
+async fn reads_that_wait_for_memory_hold_none() {
+    let (service, _redis) = measurable_service().await;
+    allow_many_connections();
+    service.put("/v1/cache/k", vec![7; MIB / 5]).await.assert_ok();
+    // The manual gives values of this size 64 MiB.
+    let _stalled = join_all((0..64).map(|_| begin(&service, "PUT /v1/cache/stalled", MIB))).await;
+    eventually("the memory is taken", async || service.get("/v1/cache/k").await.status == 503).await;
+
+    let mut readers = Vec::new();
+    for _ in 0..2000 {
+        readers.push(begin(&service, "GET /v1/cache/k", 0).await);
+    }
+
+    for reader in &mut readers {
+        read_answer(reader).await;
+    }
+    assert_peak_memory_under(200, &service);
+}
+
 #[tokio::test]
 async fn ten_thousand_idle_connections_leave_room_for_the_rest() {
-    let files = getrlimit(Resource::Nofile);
-    assert!(files.maximum.is_none_or(|most| most >= 12_000), "this test needs `ulimit -Hn` of 12000 or more");
     let (service, _redis) = measurable_service().await;
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    allow_many_connections();
 
     let mut idle = Vec::new();
     for _ in 0..10_000 {
