@@ -1,6 +1,6 @@
 //! The `curfew` command.
 
-use std::{io::Write, process::ExitCode};
+use std::{ffi::c_long, io::Write, process::ExitCode};
 
 use clap::Parser;
 use curfew::{Clock, Command, Config, Flags, Server};
@@ -8,9 +8,12 @@ use tokio::signal::unix::{SignalKind, signal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// Larger blocks go straight back to the system. Kept for reuse, they take a replica on 64 threads past 512 MiB.
+const LARGEST_KEPT_KIB: c_long = 6 << 10;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_KEPT_KIB);
     let flags = Flags::parse();
     let outcome = match flags.command {
         Some(Command::Openapi) => std::io::stdout().write_all(curfew::openapi_json().as_bytes()).map_err(Into::into),
