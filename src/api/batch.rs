@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use axum::{http::Method, response::Response};
 use serde::Serialize;
+use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::{
     call::{Call, LARGE_BODY_BYTES},
+    caller::Caller,
     endpoint::{Endpoint, Takes},
     operation::{Answer, Pending},
     problem::{Code, Result},
@@ -20,12 +22,15 @@ use crate::domain::{
     access::Role,
     entry::{Etag, JSON},
     json::{DeadlineFields, ValueFields},
+    operation::Outcome,
 };
-use crate::store::Room;
+use crate::store::{self, Room};
 
 const MAX_ANSWER_VALUE_BYTES: usize = 64 << 20;
-/// Other requests on this thread get a turn after this many operations.
-const TURN: usize = 128;
+/// A usual result, besides its value.
+const RESULT_BYTES: usize = 256;
+/// This much JSON takes a few tenths of a millisecond.
+const QUICK_BYTES: usize = 128 << 10;
 
 #[derive(Serialize, ToSchema)]
 struct BatchResults<'a> {
@@ -83,46 +88,42 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 async fn run(mut call: Call) -> Result<Response> {
+    // The body is kept to the end: its reservation stands for the operations' copies of its values.
     let body = call.body(LARGE_BODY_BYTES).await?;
-    let (mut operations, mut pendings) = (Vec::new(), Vec::new());
-    for turn in request::split(&body)?.chunks(TURN) {
-        for raw in turn {
-            pendings.push(request::plan(&call.caller, raw).map(|(operation, pending)| {
-                operations.push(operation);
-                pending
-            }));
-        }
-        yield_after(turn.len()).await;
-    }
+    let (caller, json) = (call.caller.clone(), body.clone());
+    let (operations, pendings) = without_stalling(body.len(), move || request::plan_all(&caller, &json)).await?;
     let room = Arc::new(Room::for_batch(MAX_ANSWER_VALUE_BYTES));
-    let mut outcomes = call.store().run_all(operations, &room).await.into_iter();
+    let outcomes = call.store().run_all(operations, &room).await;
+    let (size, caller) = (room.taken() + RESULT_BYTES * pendings.len(), call.caller);
+    let answer = move || {
+        let answer = write_results(&caller, &pendings, outcomes);
+        drop(room);
+        caller.app.store.budget.charge(answer)
+    };
+    Ok(respond::typed(JSON, without_stalling(size, answer).await))
+}
 
-    // Written a result at a time, as `BatchResults` describes it, so that each value is freed once it is copied.
-    let mut answer = Vec::with_capacity(256 * pendings.len());
+/// Much JSON is read or written on another thread, since this one's other requests would wait for it.
+async fn without_stalling<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if bytes <= QUICK_BYTES { work() } else { spawn_blocking(work).await.expect("the work does not panic") }
+}
+
+/// Writes `BatchResults` a result at a time, so that each value is freed once it is copied.
+fn write_results(caller: &Caller, pendings: &[Result<Pending>], outcomes: Vec<store::Result<Outcome>>) -> Vec<u8> {
+    let (mut outcomes, mut answer) = (outcomes.into_iter(), Vec::with_capacity(RESULT_BYTES * pendings.len()));
     answer.extend_from_slice(br#"{"results":["#);
-    for turn in pendings.chunks(TURN) {
-        let now = call.caller.now();
-        for pending in turn {
-            let pending = pending.as_ref();
-            let answered = pending.map_err(Clone::clone).and_then(|pending| {
-                pending.answer(&call.caller, outcomes.next().expect("each operation has an outcome"), now)
-            });
-            serde_json::to_writer(&mut answer, &BatchResult::new(pending.ok(), &answered, now))
-                .expect("a result is plain data");
-            answer.push(b',');
-        }
-        yield_after(turn.len()).await;
+    for pending in pendings {
+        let (pending, now) = (pending.as_ref(), caller.now());
+        let answered = pending
+            .map_err(Clone::clone)
+            .and_then(|pending| pending.answer(caller, outcomes.next().expect("each operation has an outcome"), now));
+        serde_json::to_writer(&mut answer, &BatchResult::new(pending.ok(), &answered, now))
+            .expect("a result is plain data");
+        answer.push(b',');
     }
     answer.pop_if(|last| *last == b',');
     answer.extend_from_slice(b"]}");
-    drop(room);
-    Ok(respond::typed(JSON, call.store().budget.charge(answer)))
-}
-
-async fn yield_after(operations: usize) {
-    if operations == TURN {
-        tokio::task::yield_now().await;
-    }
+    answer
 }
 
 impl<'a> BatchResult<'a> {

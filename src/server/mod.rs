@@ -35,6 +35,8 @@ const NOTICE: Duration = Duration::from_secs(1);
 /// Leaves the embedded Redis time to stop within the 25 s that a whole shutdown may take.
 const FINISH_WITHIN: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 4096;
+/// For each runtime's large batches and name lookups. More would only compete with it for the CPUs.
+const HELPER_THREADS: usize = 4;
 
 /// A running replica. Dropping it ends it at once, as a kill would.
 pub struct Server {
@@ -84,7 +86,8 @@ impl Drop for Server {
 /// Runs a future on a new thread with a runtime of its own.
 fn spawn_runtime(name: String, work: impl Future<Output = ()> + Send + 'static) -> Result<JoinHandle<()>> {
     let thread = std::thread::Builder::new().name(name).spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the system has epoll");
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().max_blocking_threads(HELPER_THREADS).build().expect("the system has epoll");
         runtime.block_on(work);
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();

@@ -29,8 +29,12 @@ impl Room {
         Self { size: Some(size), taken: AtomicUsize::new(0), reserved: Mutex::new(Ok((FREE_BYTES, Vec::new()))) }
     }
 
+    pub fn taken(&self) -> usize {
+        self.taken.load(Relaxed)
+    }
+
     pub(super) fn left(&self) -> usize {
-        self.size.map_or(usize::MAX, |size| size - self.taken.load(Relaxed))
+        self.size.map_or(usize::MAX, |size| size - self.taken())
     }
 
     /// False if the value does not fit.
@@ -46,7 +50,7 @@ impl Room {
         }
         let mut reserved = self.reserved.lock().await;
         let (total, reservations) = reserved.as_mut().map_err(|refusal| refusal.clone())?;
-        let needed = COPIES * self.taken.load(Relaxed);
+        let needed = COPIES * self.taken();
         if needed > *total {
             // Small batches double their reservation; large ones go on in the share for large values.
             let more = (needed - *total).max(if *total < MEDIUM_BYTES { 2 * *total } else { 2 * MEDIUM_BYTES });

@@ -75,11 +75,19 @@ const VERBS: [(&str, (Role, Params, ReadVerb)); 6] = [
     ),
 ];
 
-pub fn split(body: &[u8]) -> Result<Vec<&RawValue>> {
-    Fields::from_json(body, BATCH.fields)?.items("operations")
+/// The operations to run, and for every item either the way to answer it or its refusal.
+pub fn plan_all(caller: &Caller, body: &[u8]) -> Result<(Vec<Operation>, Vec<Result<Pending>>)> {
+    let (mut operations, mut pendings) = (Vec::new(), Vec::new());
+    for raw in Fields::from_json(body, BATCH.fields)?.items("operations")? {
+        pendings.push(plan(caller, raw).map(|(operation, pending)| {
+            operations.push(operation);
+            pending
+        }));
+    }
+    Ok((operations, pendings))
 }
 
-pub fn plan(caller: &Caller, raw: &RawValue) -> Result<(Operation, Pending)> {
+fn plan(caller: &Caller, raw: &RawValue) -> Result<(Operation, Pending)> {
     let mut object = Object::parse(raw.get().as_bytes())?;
     let (role, params, read_verb) =
         one_of(&object.peek("op").unwrap_or_default(), &VERBS).map_err(|why| ("op", why))?;
