@@ -28,7 +28,7 @@ def fill_with_one_deadline(fill: Fill, keys: Keys, spare_seconds: float) -> int:
     # The deadline is needed before the first write, so a tenth is stored first to learn the pace.
     tenth = Keys(keys.prefix, keys.count // 10)
     expected = 10 * timed(lambda: fill(tenth, unix_ms_in(3600))).seconds
-    deadline = unix_ms_in(1.6 * expected + spare_seconds + 0.5)
+    deadline = unix_ms_in(2 * expected + spare_seconds + 0.5)
     fill(keys, deadline)
     require(
         seconds_until(deadline) >= spare_seconds,

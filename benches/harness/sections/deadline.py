@@ -20,6 +20,7 @@ from ..wrk import run_load
 VALUE = value_of(32)
 CONNECTIONS = 16
 QUIET_SECONDS = 1
+WRK_START_SECONDS = 1
 # Long enough for Curfew's entries to start leaving Redis, a second after their deadline.
 BUSY_SECONDS = 3
 
@@ -32,7 +33,7 @@ class Figures(NamedTuple):
 def observe(service: Service, fill: Fill, count: int) -> Figures:
     keys = Keys("ending:", count)
     load = replace(gets().prepare(service), connections=CONNECTIONS)
-    deadline = fill_with_one_deadline(fill, keys, QUIET_SECONDS + 0.3)
+    deadline = fill_with_one_deadline(fill, keys, QUIET_SECONDS + WRK_START_SECONDS)
     last = service.get(keys.template % (count - 1))
     quiet = run_load(service.port, load, QUIET_SECONDS)
     require(service.send(last) == VALUE, f"{service} lost a key before its deadline")
