@@ -112,6 +112,8 @@ impl Launcher {
             .args(["--port", "0", "--unixsocketperm", "700", "--unixsocket"])
             .arg(self.socket())
             .args(["--appendonly", "yes", "--save", "", "--shutdown-on-sigterm", "force", "--loglevel", "warning"])
+            // With `everysec`, Redis acknowledges writes that it holds back during an fsync, and a crash loses them.
+            .args(["--appendfsync", "no"])
             .args(["--maxmemory", &self.settings.max_memory.to_string()])
             .args(["--maxmemory-policy", &self.settings.eviction_policy])
             .current_dir(&self.settings.data_dir)
