@@ -53,7 +53,7 @@ pub struct Prepared {
 /// Buffers that one script call's operations share.
 #[derive(Default)]
 pub struct Scratch {
-    pub header: Vec<u8>,
+    header: Vec<u8>,
     /// The call's last argument: each operation's letter, and its numbers of keys and arguments.
     pub shapes: Vec<u8>,
     /// Sets the large values aside, each under its stage.

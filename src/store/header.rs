@@ -88,6 +88,11 @@ impl Header {
             .ok_or_else(damaged)
     }
 
+    /// `None` also for a lease's placeholder, and for an entry whose deadline has passed.
+    pub fn decode_live(stored: &[u8], now: Millis) -> Result<Option<Self>> {
+        Ok(Self::decode(stored)?.filter(|header| header.fixed.is_live(now)))
+    }
+
     pub fn length(&self) -> usize {
         self.ends[3]
     }

@@ -119,7 +119,7 @@ impl Store {
         let (heads, now) = (try_join_all(reads).await?, self.clock.now());
         let mut found = Vec::new();
         for (redis_key, head) in redis_keys.iter().zip(heads.into_iter().flatten()) {
-            let Some(header) = Header::decode(&head)?.filter(|header| header.fixed.is_live(now)) else { continue };
+            let Some(header) = Header::decode_live(&head, now)? else { continue };
             let key = self.keys.user_key(redis_key);
             if let Some(group) = group {
                 let entry = self.read_rest(self.keys.holding(redis_key), key, header, head, None).await?;

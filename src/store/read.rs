@@ -75,7 +75,7 @@ impl Store {
         let with_body = matches!(read.action, Action::Get);
         let first = into_bytes(first);
         self.0.read_size.observe(first.len());
-        let Some(header) = Header::decode(&first)?.filter(|header| header.fixed.is_live(self.clock.now())) else {
+        let Some(header) = Header::decode_live(&first, self.clock.now())? else {
             return Ok(Outcome::Missing);
         };
         if with_body && !room.take(header.fixed.size) {
@@ -107,10 +107,8 @@ impl Store {
                     (stored, piece) = (Vec::new(), usize::MAX);
                     continue;
                 }
-                header = match Header::decode(&stored)? {
-                    Some(header) if header.fixed.is_live(self.clock.now()) => header,
-                    _ => return Ok(None),
-                };
+                let Some(latest) = Header::decode_live(&stored, self.clock.now())? else { return Ok(None) };
+                header = latest;
             }
             if stored.len() >= wanted_bytes(&header, with_body) {
                 if !with_body {

@@ -203,9 +203,11 @@ impl Round {
         for &group in &groups {
             call.arg(&**group).arg(rules.text(group));
         }
-        let mut scratch =
-            Scratch { stages: Cmd::with_capacity(2 * stages.len() + 1, staged_bytes), ..Scratch::default() };
-        scratch.stages.arg("MSET");
+        let mut scratch = Scratch::default();
+        if !stages.is_empty() {
+            scratch.stages = Cmd::with_capacity(2 * stages.len() + 1, staged_bytes);
+            scratch.stages.arg("MSET");
+        }
         for ((operation, room), prepared) in sent() {
             prepared.encode(&operation.action, self.moment, room, &mut scratch, &mut call);
         }
@@ -224,9 +226,8 @@ impl Round {
     }
 
     fn settle(&mut self, jobs: &mut [Writes], call: Call, reply: Value) {
-        let mut steps = call.steps.into_iter();
         match reply {
-            Value::BulkString(answer) => self.take_outcomes(jobs, &mut steps, answer.into()),
+            Value::BulkString(answer) => self.take_outcomes(jobs, call.steps, answer.into()),
             Value::ServerError(error) => match Refusal::from(&error) {
                 Refusal::NoScript => self.with_source = true,
                 Refusal::Final(StoreError::Full) => self.moment.redis_full = true,
@@ -237,7 +238,8 @@ impl Round {
         }
     }
 
-    fn take_outcomes(&mut self, jobs: &mut [Writes], steps: &mut std::vec::IntoIter<Step>, mut answer: Bytes) {
+    fn take_outcomes(&mut self, jobs: &mut [Writes], steps: Vec<Step>, mut answer: Bytes) {
+        let mut steps = steps.into_iter();
         for Writes { run, .. } in jobs {
             while let Some(operation) = run.pending().first() {
                 if answer.is_empty() && steps.as_slice().first().is_some_and(Result::is_ok) {
