@@ -69,8 +69,17 @@ async fn cursor_works_on_another_replica() {
     first.fill("k", 300, json!({})).await;
     let cursor = first.get("/v1/cache").await.string("cursor");
     let path = format!("/v1/cache?cursor={cursor}");
-    let expected = first.get(&path).await;
-    first.replica().await.get(&path).await.assert_body(&expected.body);
+    let second = first.replica().await;
+    // While Redis rehashes, the same cursor may end its page elsewhere.
+    eventually("the first replica gives the same page twice", async || {
+        let (expected, page, again) = (first.get(&path).await, second.get(&path).await, first.get(&path).await);
+        let settled = expected.assert_ok().body == again.body;
+        if settled {
+            page.assert_body(&expected.body);
+        }
+        settled
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -84,10 +84,12 @@ async fn cuts_under_load_lose_nothing_and_apply_nothing_twice() {
     let load = Load::start(&app).await;
 
     let cuts = [Cut::BeforeRequest, Cut::DuringRequest, Cut::BeforeReply, Cut::DuringReply, Cut::AfterReply];
-    for cut in cuts.repeat(6).into_iter().chain([Cut::Silence]) {
-        proxy.cut_next(cut, LOAD_MARKER);
-        proxy.wait_for_the_cut().await;
-        load.is_served().await;
+    for cut in cuts.repeat(3).into_iter().chain([Cut::Silence]) {
+        for marker in [LOAD_READS, LOAD_WRITES] {
+            proxy.cut_next(cut, marker);
+            proxy.wait_for_the_cut().await;
+            load.is_served().await;
+        }
     }
 
     let audit = load.finish().await;

@@ -102,6 +102,10 @@ async fn reads_that_wait_for_memory_hold_none() {
     let (service, _redis) = measurable_service().await;
     allow_many_connections();
     service.put("/v1/cache/k", vec![7; MIB / 5]).await.assert_ok();
+    // Until a thread has learned how large values are, its first rounds add a peak of their own.
+    for _ in 0..10 {
+        join_all((0..64).map(|_| persist(&service, "GET /v1/cache/k", &[]))).await;
+    }
     // The manual gives values of this size 64 MiB.
     let _stalled = join_all((0..64).map(|_| begin(&service, "PUT /v1/cache/stalled", MIB))).await;
     eventually("the memory is taken", async || service.get("/v1/cache/k").await.status == 503).await;
@@ -149,6 +153,7 @@ async fn stalled_uploads_cost_others_a_quick_503_and_then_time_out() {
     let mut stalled = join_all((0..16).map(|_| begin(&app, "PUT /v1/cache/stalled", LARGEST_VALUE))).await;
     assert_small_calls_are_served(&app).await;
     let large = vec![7; 2 * MIB];
+    eventually("the memory is taken", async || app.put("/v1/cache/large", &large).await.status == 503).await;
 
     let asked = Instant::now();
     app.put("/v1/cache/large", &large).await.assert_problem(503, "unavailable");

@@ -18,8 +18,9 @@ const CALLERS: usize = 16;
 /// Keeps the load from starving the tests that run beside it.
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// Part of the name of every key that the load uses.
-pub const LOAD_MARKER: &str = "under-load";
+/// How the keys start that the load reads, and those that it increments.
+pub const LOAD_READS: &str = "under-load:entry";
+pub const LOAD_WRITES: &str = "under-load:counter";
 
 pub struct Load {
     shared: Arc<Shared>,
@@ -167,11 +168,11 @@ impl Audit {
 }
 
 fn entry(caller: usize) -> String {
-    format!("/v1/cache/{LOAD_MARKER}:entry:{caller}")
+    format!("/v1/cache/{LOAD_READS}:{caller}")
 }
 
 fn counter(caller: usize) -> String {
-    format!("{LOAD_MARKER}:counter:{caller}")
+    format!("{LOAD_WRITES}:{caller}")
 }
 
 async fn call_until_stopped(shared: Arc<Shared>, caller: usize) -> Ledger {

@@ -23,7 +23,7 @@ pub use backend::Backend;
 pub use client::{Client, encode};
 pub use cluster::{Cluster, SlotMove, lists, slots_in_use};
 pub use events::column;
-pub use load::{Audit, LOAD_MARKER, Load};
+pub use load::{Audit, LOAD_READS, LOAD_WRITES, Load};
 pub use node::Node;
 pub use process::{Process, curfew};
 pub use proxy::{Cut, Proxy};
