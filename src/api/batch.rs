@@ -17,14 +17,18 @@ use super::{
     problem::{Code, Result},
     respond,
 };
-use crate::domain::{
-    Millis,
-    access::Role,
-    entry::{Etag, JSON},
-    json::{DeadlineFields, ValueFields},
-    operation::Outcome,
+use crate::{
+    domain::{
+        Millis,
+        access::Role,
+        entry::{Etag, JSON},
+        json::{DeadlineFields, ValueFields},
+        operation::Outcome,
+    },
+    store::{
+        Room, {self},
+    },
 };
-use crate::store::{self, Room};
 
 const MAX_ANSWER_VALUE_BYTES: usize = 64 << 20;
 /// A usual result, besides its value.

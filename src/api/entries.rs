@@ -10,7 +10,9 @@ use utoipa::ToSchema;
 use super::{
     call::Call,
     endpoint::{Endpoint, Gives, Takes, json},
-    operation::{self, Verb, perform},
+    operation::{
+        Verb, perform, {self},
+    },
     param::{Kind, Param, Params},
     problem::{Code, Problem, Result},
     rule::{EXPIRES_OR_KEEP, MEMBERSHIP, RULE},
@@ -61,10 +63,8 @@ pub fn endpoints() -> Vec<Endpoint> {
             .takes(Takes::AnyBytes)
             .answers(200, "Stored.", json::<Stored>(), &[ETAG])
             .fails(&[Code::NotFound, Code::EvictionUnsafe, Code::PreconditionFailed, Code::DeadlinePassed, Code::OutOfMemory]),
-        read(Endpoint::new(Method::GET, PATH, Role::Read, get), Gives::AnyBytes)
-            .named("entries", "getEntry", "Read a value. The bytes and their type are those that were stored."),
-        read(Endpoint::new(Method::HEAD, PATH, Role::Read, head), Gives::Nothing)
-            .named("entries", "headEntry", "Read an entry's headers."),
+        read(Endpoint::new(Method::GET, PATH, Role::Read, get), Gives::AnyBytes).named("entries", "getEntry", "Read a value. The bytes and their type are those that were stored."),
+        read(Endpoint::new(Method::HEAD, PATH, Role::Read, head), Gives::Nothing).named("entries", "headEntry", "Read an entry's headers."),
         Endpoint::new(Method::DELETE, PATH, Role::Write, delete)
             .named("entries", "deleteEntry", "Delete an entry. With `If-Match: *`, a 204 means that no expiry event will come.")
             // Not the key that the other examples use, so that they still succeed after this one.

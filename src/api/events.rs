@@ -16,7 +16,9 @@ use super::{
     call::Call,
     caller::Caller,
     endpoint::{Endpoint, Gives},
-    listing::{self, LIMIT, PREFIX},
+    listing::{
+        LIMIT, PREFIX, {self},
+    },
     param::{Kind, Param, Params},
     problem::{Code, Result},
     respond, rule,
@@ -25,12 +27,14 @@ use crate::{
     domain::{
         Parsed,
         access::Role,
-        duration::{MINUTE, TEN_YEARS},
         entry::JSON,
         event::EventId,
         json::EventJson,
+        time::duration::{MINUTE, TEN_YEARS},
     },
-    store::{self, Reading, StoreError},
+    store::{
+        Reading, StoreError, {self},
+    },
 };
 
 const AFTER: Param = Param::new("after", Kind::Text, "An event's id, a cursor, or `now`.");

@@ -9,9 +9,15 @@ use super::{
     endpoint::Endpoint,
     problem::Result,
     respond,
-    rule::{self, EXPIRES, RULE},
+    rule::{
+        EXPIRES, RULE, {self},
+    },
 };
-use crate::domain::{access::Role, json::DeadlineFields, rule::Rule, zone::Shown};
+use crate::domain::{
+    access::Role,
+    json::DeadlineFields,
+    time::{rule::Rule, zone::Shown},
+};
 
 #[derive(Serialize, ToSchema)]
 struct Preview {

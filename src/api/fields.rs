@@ -6,9 +6,13 @@ use percent_encoding::percent_decode_str;
 use serde_json::value::RawValue;
 
 use super::{
-    param::{self, Kind, Param, Params},
+    param::{
+        Kind, Param, Params, {self},
+    },
     problem::{Code, Problem, Result},
-    raw_json::{self, MAX_FIELDS, MAX_ITEMS, Object, Text, string},
+    raw_json::{
+        MAX_FIELDS, MAX_ITEMS, Object, Text, string, {self},
+    },
 };
 use crate::domain::{Parsed, one_of, quoted};
 

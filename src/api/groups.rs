@@ -14,15 +14,21 @@ use super::{
     param::{Kind, Param, Shape},
     problem::{Code, Result},
     respond,
-    rule::{self, AT, CRON, TZ},
+    rule::{
+        AT, CRON, TZ, {self},
+    },
 };
 use crate::domain::{
     Millis,
     access::Role,
     cutoff::{Cutoff, CutoffText},
-    deadline::Deadline,
-    duration::{self, TEN_YEARS},
-    zone::Shown,
+    time::{
+        deadline::Deadline,
+        duration::{
+            TEN_YEARS, {self},
+        },
+        zone::Shown,
+    },
 };
 
 pub const NAME: Param = Param::new("name", Kind::Text, "1 to 128 of `A-Z a-z 0-9 _ - . :`.");
@@ -92,10 +98,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .takes(Takes::Json(&GROUP_RULE, r#"{"expires": "midnight", "tz": "Asia/Shanghai", "grace": "1h"}"#))
             .ok::<Group>("Present members obey the rule.")
             .fails(&[Code::EvictionUnsafe, Code::DeadlinePassed]),
-        Endpoint::new(Method::GET, "/v1/groups/{name}", Role::Read, get)
-            .named("groups", "getGroup", "See a group's rule.")
-            .ok::<Group>("The rule.")
-            .fails(&[Code::NotFound]),
+        Endpoint::new(Method::GET, "/v1/groups/{name}", Role::Read, get).named("groups", "getGroup", "See a group's rule.").ok::<Group>("The rule.").fails(&[Code::NotFound]),
         Endpoint::new(Method::DELETE, "/v1/groups/{name}", Role::Write, delete)
             .named("groups", "deleteGroup", "Delete a group's rule. The group stays as a plain tag, and no member lives longer for it.")
             .no_content("The group has no rule."),

@@ -18,8 +18,8 @@ use super::{
 use crate::{
     domain::{
         access::Role,
-        duration::{MINUTE, SECOND},
         operation::{Action, LEASE_LIFETIME, Lease, Operation},
+        time::duration::{MINUTE, SECOND},
     },
     store::Refill,
 };

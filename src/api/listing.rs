@@ -11,10 +11,12 @@ use super::{
     param::{Kind, Param},
     problem::Result,
     respond,
-    rule::{self, TZ},
+    rule::{
+        TZ, {self},
+    },
 };
 use crate::{
-    domain::{access::Role, json::DeadlineFields, name::within_key_length, zone::Zone},
+    domain::{access::Role, json::DeadlineFields, name::within_key_length, time::zone::Zone},
     store::{Cursor, Listed},
 };
 

@@ -7,7 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{
     endpoint::{Answer, Endpoint, Gives, Schemas, Takes, schemas},
-    param::{self, Kind, Param, Shape},
+    param::{
+        Kind, Param, Shape, {self},
+    },
     problem::{Code, Document},
 };
 use crate::domain::entry::{BINARY, JSON};

@@ -8,7 +8,9 @@ use axum::{
 use super::{
     call::Call,
     caller::Caller,
-    counters::{self, Count},
+    counters::{
+        Count, {self},
+    },
     entries::Stored,
     fields::Fields,
     problem::{Code, Problem, Result},
@@ -22,8 +24,7 @@ use crate::{
         json::DeadlineFields,
         name::Key,
         operation::{Action, Lease, Operation, Outcome, Terms},
-        rule::RuleError,
-        zone::Zone,
+        time::{rule::RuleError, zone::Zone},
     },
     store,
 };

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::respond;
 use crate::{
-    domain::rule::{Mistake, RuleError},
+    domain::time::rule::{Mistake, RuleError},
     store::StoreError,
 };
 

@@ -11,15 +11,25 @@ use super::{
     param::{Kind, Param, Params},
     problem::{Problem, Result},
     respond,
-    rule::{self, TZ},
-    sweeps::plan::{self, SCOPE},
+    rule::{
+        TZ, {self},
+    },
+    sweeps::plan::{
+        SCOPE, {self},
+    },
 };
 use crate::domain::{
     access::Role,
-    duration::{self, HOUR},
-    eviction::{self, Finding, HOW_MEMORY_RETURNS, Node},
+    eviction::{
+        Finding, HOW_MEMORY_RETURNS, Node, {self},
+    },
     forecast::{Amount, Forecast},
-    zone::Shown,
+    time::{
+        duration::{
+            HOUR, {self},
+        },
+        zone::Shown,
+    },
 };
 
 const MAX_BUCKETS: u64 = 10_000;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::domain::{
     Millis,
     entry::{BINARY, Entry, Etag, JSON},
-    zone::timestamp,
+    time::zone::timestamp,
 };
 
 const EXPIRES_AT: HeaderName = HeaderName::from_static("curfew-expires-at");

@@ -7,13 +7,15 @@ use super::{
     problem::{Problem, Result},
 };
 use crate::domain::{
-    Millis, duration,
+    Millis,
     expiry::Expiry,
-    instant,
     name::Name,
     operation::Terms,
-    rule::{Rule, RuleText, Stated},
-    zone::Zone,
+    time::{
+        duration, instant,
+        rule::{Rule, RuleText, Stated},
+        zone::Zone,
+    },
 };
 
 const WORDS: [&str; 10] = ["midnight", "ttl", "at", "minute", "hour", "week", "month", "cron", "never", "keep"];

@@ -12,15 +12,21 @@ use super::{
     param::{Kind, Param, Shape},
     problem::{Code, Result},
     respond,
-    rule::{self, CRON, TZ},
-    sweeps::plan::{self, PlanJson, SWEEP},
+    rule::{
+        CRON, TZ, {self},
+    },
+    sweeps::plan::{
+        PlanJson, SWEEP, {self},
+    },
 };
 use crate::domain::{
     access::Role,
-    calendar::Calendar,
-    rule::Rule,
     sweep::Schedule,
-    zone::{Shown, Zone},
+    time::{
+        calendar::Calendar,
+        rule::Rule,
+        zone::{Shown, Zone},
+    },
 };
 
 /// Every replica reads them all, four times a second.

@@ -19,9 +19,8 @@ use super::{
 };
 use crate::domain::{
     access::Role,
-    duration::MINUTE,
     sweep::{MAX_RUNNING, Scope, Select, State, Sweep},
-    zone::Shown,
+    time::{duration::MINUTE, zone::Shown},
 };
 
 const ID: Param = Param::new("id", Kind::Text, "The sweep's `id`.").example("1");

@@ -10,7 +10,10 @@ use bytesize::ByteSize;
 use clap::{Parser, Subcommand, builder::BoolishValueParser};
 
 use crate::{
-    domain::{Millis, Parsed, duration, rule::DefaultRule, zone::Zone},
+    domain::{
+        Millis, Parsed,
+        time::{duration, rule::DefaultRule, zone::Zone},
+    },
     telemetry::LogFormat,
 };
 

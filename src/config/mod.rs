@@ -15,8 +15,7 @@ use crate::{
         Millis,
         access::{Grant, Policy, Token},
         event::Webhook,
-        rule::DefaultRule,
-        zone::Zone,
+        time::{rule::DefaultRule, zone::Zone},
     },
     store::{Connector, Keyspace, embedded},
 };

@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Millis,
-    deadline::Deadline,
-    instant::When,
-    rule::{Mistake, Rule, RuleError, RuleText, Stated},
-    zone::{Zone, timestamp},
+    time::{
+        deadline::Deadline,
+        instant::When,
+        rule::{Mistake, Rule, RuleError, RuleText, Stated},
+        zone::{Zone, timestamp},
+    },
 };
 
 /// A group's rule as it is stored.

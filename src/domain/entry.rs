@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Parsed, deadline::Deadline, quoted};
+use super::{Parsed, quoted, time::deadline::Deadline};
 
 pub const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain; charset=utf-8";

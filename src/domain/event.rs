@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Parsed, entry::Value, name::Name, quoted, zone::Zone};
+use super::{Millis, Parsed, entry::Value, name::Name, quoted, time::zone::Zone};
 
 /// A place in the event log. `sequence` counts every event, so two ids also give a backlog.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

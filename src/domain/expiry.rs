@@ -3,8 +3,10 @@
 use super::{
     Millis,
     cutoff::Cutoff,
-    deadline::Deadline,
-    rule::{Rule, RuleError},
+    time::{
+        deadline::Deadline,
+        rule::{Rule, RuleError},
+    },
 };
 
 #[derive(Clone, Debug, Default)]

@@ -5,8 +5,10 @@ use utoipa::ToSchema;
 
 use super::{
     Millis,
-    deadline::Deadline,
-    zone::{Zone, timestamp},
+    time::{
+        deadline::Deadline,
+        zone::{Zone, timestamp},
+    },
 };
 
 #[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]

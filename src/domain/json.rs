@@ -7,10 +7,12 @@ use utoipa::ToSchema;
 
 use super::{
     Millis,
-    deadline::Deadline,
     entry::{Etag, JSON, Value},
     event::Event,
-    zone::{Shown, Zone},
+    time::{
+        deadline::Deadline,
+        zone::{Shown, Zone},
+    },
 };
 
 impl Serialize for Shown {

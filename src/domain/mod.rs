@@ -1,24 +1,17 @@
 //! What Curfew means, with no I/O: time, rules, names, entries and advice.
 
 pub mod access;
-pub mod calendar;
 pub mod cutoff;
-pub mod deadline;
-pub mod duration;
 pub mod entry;
 pub mod event;
 pub mod eviction;
 pub mod expiry;
 pub mod forecast;
-#[cfg(test)]
-mod fuzz;
-pub mod instant;
 pub mod json;
 pub mod name;
 pub mod operation;
-pub mod rule;
 pub mod sweep;
-pub mod zone;
+pub mod time;
 
 /// A length of time, or an instant counted from the Unix epoch.
 pub type Millis = i64;

@@ -2,13 +2,10 @@
 
 use super::{
     Millis, Parsed,
-    deadline::Deadline,
-    duration::MINUTE,
     entry::{Conditions, Entry, Etag, Value},
     expiry::Expiry,
     name::{Key, Name},
-    rule::RuleError,
-    zone::Zone,
+    time::{deadline::Deadline, duration::MINUTE, rule::RuleError, zone::Zone},
 };
 
 /// The largest integer that every JSON reader, and Lua, holds exactly.

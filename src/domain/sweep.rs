@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Millis, Parsed,
-    deadline::Deadline,
-    one_of,
-    rule::{Mistake, Rule, RuleText, Stated},
-    zone::Zone,
+    Millis, Parsed, one_of,
+    time::{
+        deadline::Deadline,
+        rule::{Mistake, Rule, RuleText, Stated},
+        zone::Zone,
+    },
 };
 
 pub const SAMPLE_SIZE: usize = 20;

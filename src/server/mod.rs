@@ -24,7 +24,7 @@ use self::serving::Serving;
 use crate::{
     clock::Clock,
     config::{Config, Redis},
-    domain::zone,
+    domain::time::zone,
     store::{Connector, Shared, Store, Topology, budget::Budget, embedded::Embedded},
     telemetry::Metrics,
     workers,

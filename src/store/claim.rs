@@ -11,7 +11,7 @@ use super::{
     Result, Store, StoreError,
     records::{ABSENT, Change, Stored, Table, to_text},
 };
-use crate::domain::{Millis, duration::SECOND};
+use crate::domain::{Millis, time::duration::SECOND};
 
 /// How long the work of a dead replica waits.
 const HOLD: Millis = 5 * SECOND;

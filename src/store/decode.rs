@@ -5,14 +5,16 @@ use bytes::{Buf, Bytes};
 use super::{
     StoreError,
     encode::Prepared,
-    header::{self, Header, take_deadline},
+    header::{
+        Header, take_deadline, {self},
+    },
     room::Room,
 };
 use crate::domain::{
     Millis,
     entry::Etag,
     operation::{Action, Lease, Outcome},
-    rule::RuleError,
+    time::rule::RuleError,
 };
 
 impl Prepared {

@@ -1,7 +1,9 @@
 //! A Redis of Curfew's own, run as a child on a private Unix socket.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     os::unix::fs::DirBuilderExt,
     path::PathBuf,
     process::Stdio,

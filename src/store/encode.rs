@@ -14,12 +14,14 @@ use super::{
 };
 use crate::domain::{
     Millis,
-    deadline::Deadline,
-    duration::{MINUTE, SECOND},
     entry::{Conditions, Etag, JSON, Tags},
     expiry::{Expiry, Resolved},
     operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
-    rule::RuleError,
+    time::{
+        deadline::Deadline,
+        duration::{MINUTE, SECOND},
+        rule::RuleError,
+    },
 };
 
 /// Lua takes about 1 µs a KB. Past this size it is cheaper to set the value aside and have the script rename it.

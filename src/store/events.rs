@@ -13,9 +13,8 @@ use super::{
 };
 use crate::domain::{
     Millis,
-    duration::HOUR,
     event::{Event, EventId},
-    zone::Zone,
+    time::{duration::HOUR, zone::Zone},
 };
 
 /// A rare prefix answers with what it has after this long, and a cursor.

@@ -11,7 +11,7 @@ use super::{
     Claim, Result, Store, command::Lane, header::take_deadline, keys::Names, lane::KEY_WEIGHT, records::Table,
     script::PRUNE, slice::SLICE_KEYS,
 };
-use crate::domain::{Millis, deadline::Deadline};
+use crate::domain::{Millis, time::deadline::Deadline};
 
 const TAIL_BYTES: usize = 7;
 

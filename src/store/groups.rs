@@ -20,8 +20,8 @@ use super::{
 use crate::domain::{
     access::Grant,
     cutoff::Cutoff,
-    deadline::Deadline,
     name::{Key, Name},
+    time::deadline::Deadline,
 };
 
 #[derive(Default)]

@@ -8,8 +8,8 @@ use bytes::{Buf, BufMut, Bytes};
 use super::{Result, StoreError};
 use crate::domain::{
     Millis,
-    deadline::Deadline,
     entry::{Entry, Etag, Value},
+    time::deadline::Deadline,
 };
 
 pub const VERSION: u8 = 1;

@@ -12,7 +12,7 @@ use super::{
     keys::prefix_glob,
     walk::{Page, Source},
 };
-use crate::domain::{Parsed, access::Grant, deadline::Deadline, name::Name};
+use crate::domain::{Parsed, access::Grant, name::Name, time::deadline::Deadline};
 
 const MAX_COUNT: usize = 1000;
 /// A rare prefix among many keys answers with what it has after this long, and a cursor.

@@ -21,11 +21,12 @@ use super::{
     walk::Source,
 };
 use crate::domain::{
-    Millis,
-    deadline::Deadline,
-    eviction,
+    Millis, eviction,
     forecast::{Amount, Forecast},
-    sweep::{self, Scope},
+    sweep::{
+        Scope, {self},
+    },
+    time::deadline::Deadline,
 };
 
 const FORECAST_SAMPLE: usize = 100_000;

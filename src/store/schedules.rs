@@ -5,10 +5,9 @@ use super::{
     records::{ABSENT, ANY, Stored, Table, to_text},
 };
 use crate::domain::{
-    calendar::Calendar,
     name::Name,
     sweep::{MAX_RUNNING, Plan, Schedule},
-    zone::Zone,
+    time::{calendar::Calendar, zone::Zone},
 };
 
 impl Store {

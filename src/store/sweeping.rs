@@ -7,7 +7,9 @@ use super::{
     Result, Store, Walk,
     command::Lane,
     encode::slack,
-    keys::{self, prefix_glob},
+    keys::{
+        prefix_glob, {self},
+    },
     lane::KEY_WEIGHT,
     script::{SWEEP, SWEEP_FOREIGN},
     slice::SLICE_KEYS,
@@ -15,7 +17,9 @@ use super::{
 };
 use crate::domain::{
     expiry::jittered,
-    sweep::{self, Effect, Plan, SAMPLE_SIZE, Scope, Select, Tally},
+    sweep::{
+        Effect, Plan, SAMPLE_SIZE, Scope, Select, Tally, {self},
+    },
 };
 
 /// The matches' number, bytes and first few Redis keys.

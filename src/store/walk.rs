@@ -11,7 +11,9 @@ use super::{
     error::Fault,
     group_index::Rows,
     info::Info,
-    keys::{self, is_curfews},
+    keys::{
+        is_curfews, {self},
+    },
     lane::ROUND_WEIGHT,
     topology::Routes,
 };

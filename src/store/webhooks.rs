@@ -7,7 +7,7 @@ use super::{
     claim::Held,
     records::{ABSENT, Table},
 };
-use crate::domain::{Millis, duration::HOUR, event::EventId};
+use crate::domain::{Millis, event::EventId, time::duration::HOUR};
 
 /// A webhook that no replica has served for this long, and that this replica does not know, was removed.
 const FORGET_AFTER: Millis = HOUR;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::every;
 use crate::{
-    domain::{Millis, duration::SECOND},
+    domain::{Millis, time::duration::SECOND},
     store::Store,
 };
 

@@ -10,8 +10,12 @@ use crate::{
         counters::{ABOUT_IDEMPOTENCY, AMOUNTS, parse_idempotency_key},
         entries::{KEY, LEASE},
         fields::Fields,
-        operation::{self, Pending, Verb},
-        param::{self, Kind, Param, Params, Shape},
+        operation::{
+            Pending, Verb, {self},
+        },
+        param::{
+            Kind, Param, Params, Shape, {self},
+        },
         problem::{Code, Result},
         raw_json::{Object, Text},
         rule::{EXPIRES, EXPIRES_OR_KEEP, MEMBERSHIP, RULE, TZ},

@@ -9,14 +9,16 @@ use crate::{
         fields::Fields,
         param::{Kind, Param, Shape},
         problem::{Code, Problem, Result},
-        rule::{self, EXPIRES, RULE},
+        rule::{
+            EXPIRES, RULE, {self},
+        },
     },
     domain::{
-        Parsed, duration,
+        Parsed,
         name::within_key_length,
         one_of,
-        rule::RuleError,
         sweep::{NewDeadline, Plan, Scope, Select, Source},
+        time::{duration, rule::RuleError},
     },
     store::is_curfews,
 };

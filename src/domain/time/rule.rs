@@ -5,14 +5,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Millis, Parsed,
-    calendar::{self, Calendar},
+    calendar::{
+        Calendar, {self},
+    },
     deadline::Deadline,
-    duration::{self, TEN_YEARS},
+    duration::{
+        TEN_YEARS, {self},
+    },
     instant::When,
-    one_of,
     zone::Zone,
 };
+use crate::domain::{Millis, Parsed, one_of};
 
 #[derive(Clone, Debug)]
 pub enum Rule {

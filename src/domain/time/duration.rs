@@ -2,7 +2,7 @@
 
 use jiff::{Span, SpanRelativeTo};
 
-use super::{Millis, Parsed, quoted};
+use crate::domain::{Millis, Parsed, quoted};
 
 pub const SECOND: Millis = 1000;
 pub const MINUTE: Millis = 60 * SECOND;

@@ -3,12 +3,16 @@
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::{
-    Millis,
     calendar::Calendar,
-    duration::{self, TEN_YEARS},
-    instant::{self, When},
+    duration::{
+        TEN_YEARS, {self},
+    },
+    instant::{
+        When, {self},
+    },
     zone::{Zone, timestamp},
 };
+use crate::domain::Millis;
 
 const ZONES: &[&str] = &["UTC", "America/Santiago", "Australia/Lord_Howe", "Etc/GMT+8", "+05:45", "-0330", "Z"];
 const DURATIONS: &[&str] = &["90", "1.5", "1e3", "250ms", "1h30m", "2 hours", "P1DT15M", "1 day, 0:30:00.25"];

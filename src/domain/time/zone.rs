@@ -8,7 +8,7 @@ use jiff::{
     tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase},
 };
 
-use super::{Millis, Parsed, quoted};
+use crate::domain::{Millis, Parsed, quoted};
 
 const SYSTEM_DIRECTORY: &str = "/usr/share/zoneinfo";
 /// Stands for a system zone that has no IANA name, such as a copied `/etc/localtime`.

@@ -1,6 +1,6 @@
 //! The one instant at which an entry ends.
 
-use super::Millis;
+use crate::domain::Millis;
 
 /// A Unix millisecond. The entry is there before it, and gone from it on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,10 +8,8 @@ use croner::{
 };
 use parking_lot::Mutex;
 
-use super::{
-    Millis, Parsed, quoted,
-    zone::{Zone, timestamp},
-};
+use super::zone::{Zone, timestamp};
+use crate::domain::{Millis, Parsed, quoted};
 
 /// Each calendar word is a named pattern. Santiago has no 00:00 on 2027-09-05; that day starts at 01:00.
 pub const WORDS: [(&str, &str); 5] = [

@@ -7,10 +7,8 @@ use jiff::{
     tz::Offset,
 };
 
-use super::{
-    Millis, Parsed, quoted,
-    zone::{Zone, parse_offset, prefixed_offset, timestamp},
-};
+use super::zone::{Zone, parse_offset, prefixed_offset, timestamp};
+use crate::domain::{Millis, Parsed, quoted};
 
 /// The last days of year 0. Earlier instants fall in a negative year in some zone, and RFC 3339 has none.
 const EARLIEST_UNIX_SECOND: i64 = -62_135_769_600;
