@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const FORMAT_1: &str = include_str!("../fixtures/format-1.txt");
+const FORMAT_1: &str = include_str!("../../fixtures/format-1.txt");
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
 async fn start_on(redis: Backend, receiver: &Receiver, instant: &str) -> TestApp {

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 
-use super::{RedisServer, eventually};
+use super::RedisServer;
+use crate::support::eventually;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cut {

@@ -8,7 +8,7 @@ use redis::{FromRedisValue, RedisResult};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{PATIENCE, wait_until};
+use crate::support::{PATIENCE, wait_until};
 
 pub struct RedisServer {
     child: Mutex<Option<Child>>,

@@ -1,6 +1,7 @@
 //! A Redis Cluster of three primaries, and the steps by which an operator changes one.
 
-use super::{Node, wait_until};
+use super::Node;
+use crate::support::wait_until;
 
 const SLOT_RANGES: [[&str; 2]; 3] = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]];
 

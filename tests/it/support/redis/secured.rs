@@ -42,7 +42,7 @@ impl Certificates {
 
 /// Arguments that create the user `curfew`, from the manual's `ACL SETUSER` commands under these comments.
 pub fn documented_user(comments: &[&str]) -> Vec<String> {
-    let manual = include_str!("../../../docs/deployment.md");
+    let manual = include_str!("../../../../docs/deployment.md");
     let rules = comments.iter().flat_map(|comment| {
         let mut lines = manual.lines().skip_while(|line| !line.starts_with(&format!("# {comment}")));
         let rules = lines.nth(1).and_then(|line| line.strip_prefix("ACL SETUSER curfew "));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::openapi::Operation;
+use super::openapi::Operation;
 use crate::support::*;
 
 const ADMIN: &str = "the-admin-token";

@@ -5,7 +5,8 @@ use std::ops::Deref;
 
 use socket2::{Domain, Socket, Type};
 
-use super::{RedisServer, wait_until};
+use super::RedisServer;
+use crate::support::wait_until;
 
 /// A port that no other test can be given, even while its server is stopped.
 ///

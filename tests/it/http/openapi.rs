@@ -40,7 +40,7 @@ impl Operation {
 
 #[tokio::test]
 async fn committed_printed_and_served_documents_are_the_same() {
-    let committed = include_str!("../../openapi/openapi.json");
+    let committed = include_str!("../../../openapi/openapi.json");
     let printed = Process::run(&mut curfew(&["openapi"])).await.stdout;
     assert!(printed == committed, "run `cargo run -- openapi > openapi/openapi.json`");
     let served = TestApp::start().await.get("/openapi.json").await;

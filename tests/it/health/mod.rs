@@ -1,0 +1,4 @@
+//! What the service reports about Redis and about itself.
+
+mod eviction;
+mod telemetry;

@@ -1,0 +1,6 @@
+//! Expiry rules, the times and zones that they are written in, and generated input for the parsers.
+
+mod every_zone;
+mod expiry_rules;
+mod fuzz;
+mod printed_times;

@@ -1,0 +1,4 @@
+//! Starting the binary, and the Redis that it runs as its child.
+
+mod embedded;
+mod startup;
