@@ -5,7 +5,7 @@ import pytest
 from service import ROOT
 from transcript import Step, mismatches, read_steps
 
-PAGES = ["README.md", "docs/recipes.md", "docs/operations.md", "docs/groups.md", "docs/events.md"]
+PAGES = ["README.md", "docs/recipes.md", "docs/operations.md", "docs/monitoring.md", "docs/groups.md", "docs/events.md"]
 
 
 @pytest.mark.usefixtures("within_one_day")

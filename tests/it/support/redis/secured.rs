@@ -1,4 +1,4 @@
-//! A Redis locked down as docs/deployment.md says: TLS only, and a user with the least ACL.
+//! A Redis locked down as docs/redis.md says: TLS only, and a user with the least ACL.
 
 use std::ops::Deref;
 
@@ -42,7 +42,7 @@ impl Certificates {
 
 /// Arguments that create the user `curfew`, from the manual's `ACL SETUSER` commands under these comments.
 pub fn documented_user(comments: &[&str]) -> Vec<String> {
-    let manual = include_str!("../../../../docs/deployment.md");
+    let manual = include_str!("../../../../docs/redis.md");
     let rules = comments.iter().flat_map(|comment| {
         let mut lines = manual.lines().skip_while(|line| !line.starts_with(&format!("# {comment}")));
         let rules = lines.nth(1).and_then(|line| line.strip_prefix("ACL SETUSER curfew "));
