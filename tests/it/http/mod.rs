@@ -5,5 +5,6 @@ mod config_file;
 mod errors;
 mod loopback_guard;
 mod openapi;
+mod reference;
 mod secrets;
 mod shutdown;
