@@ -1,77 +1,33 @@
-//! Everything HTTP.
+//! Everything HTTP. The endpoints in `v1`, `admin` and `pages` build on `http`, which builds on `schema`.
 
-mod batch;
-mod call;
-mod caller;
-mod counters;
-mod endpoint;
-mod entries;
-mod events;
-mod expiry;
-mod fields;
-mod groups;
-mod leases;
-mod listing;
-mod openapi;
-mod operation;
+mod admin;
+mod http;
 mod pages;
-mod param;
-mod problem;
-mod raw_json;
-mod reports;
-mod respond;
-mod route;
-mod router;
 mod rule;
-mod schedules;
-mod sweeps;
-mod ttl;
-mod upload;
+mod schema;
+mod v1;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::{caller::Gate, endpoint::Endpoint};
-pub use self::{openapi::openapi_json, router::Router};
-use crate::{config::Settings, domain::Millis, store::Store};
+pub use self::http::router::Router;
+use self::http::{
+    app::{App, Gate},
+    router::Endpoint,
+};
+use crate::{config::Settings, store::Store};
 
-/// What one thread's handlers share.
-pub struct App {
-    store: Store,
-    settings: Settings,
-    gate: Gate,
-    stopping: CancellationToken,
-}
-
-impl App {
-    /// Waits for a caller's `wait`, or until the replica stops.
-    async fn wait(&self, millis: Millis) {
-        let _ = tokio::time::timeout(Duration::from_millis(millis.unsigned_abs()), self.stopping.cancelled()).await;
-    }
-}
-
-/// In the order that the documentation shows them.
 fn endpoints() -> Vec<Endpoint> {
-    let resources = [
-        entries::endpoints,
-        ttl::endpoints,
-        listing::endpoints,
-        expiry::endpoints,
-        counters::endpoints,
-        batch::endpoints,
-        leases::endpoints,
-        groups::endpoints,
-        events::endpoints,
-        sweeps::endpoints,
-        schedules::endpoints,
-        reports::endpoints,
-        pages::endpoints,
-    ];
-    resources.into_iter().flat_map(|endpoints| endpoints()).collect()
+    [v1::endpoints(), admin::endpoints(), pages::endpoints()].into_iter().flatten().collect()
+}
+
+/// The OpenAPI 3.1 document, as `/openapi.json` serves it.
+pub fn openapi_json() -> String {
+    schema::openapi::document(&endpoints())
 }
 
 pub fn router(store: Store, settings: Settings, stopping: CancellationToken) -> Router {
     let gate = Gate::new(&settings.policy);
-    Router::new(&Arc::new(App { store, settings, gate, stopping }), endpoints())
+    Router::new(&Arc::new(App { store, settings, gate, stopping, openapi_json }), endpoints())
 }

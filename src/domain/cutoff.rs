@@ -7,7 +7,7 @@ use super::{
     time::{
         deadline::Deadline,
         instant::When,
-        rule::{Mistake, Rule, RuleError, RuleText, Stated},
+        rule::{BadParameter, Rule, RuleError, RuleText, Stated, Word},
         zone::{Zone, timestamp},
     },
 };
@@ -28,7 +28,12 @@ pub struct Cutoff {
 }
 
 impl Cutoff {
-    pub fn parse(text: CutoffText) -> Result<Self, Mistake> {
+    /// The values of `expires` that a group's rule may have.
+    pub fn words() -> Vec<Word> {
+        Word::calendar().chain([Word::Cron, Word::At]).collect()
+    }
+
+    pub fn parse(text: CutoffText) -> Result<Self, BadParameter> {
         let zone = Zone::from_stored(&text.tz).map_err(|why| ("tz", why))?;
         match text.rule.parse(&zone)? {
             Stated::Rule(rule @ (Rule::Repeating(_) | Rule::At(_))) => Ok(Self { text, zone, rule }),
@@ -49,18 +54,18 @@ impl Cutoff {
         Ok(self)
     }
 
-    /// The first cut-off after `from`. A single cut-off that is over leaves a plain tag.
+    /// The first cut-off after `from`. `None` once a single cut-off is over: the group then limits no one.
     pub fn next(&self, from: Millis) -> Option<Millis> {
         self.rule.deadline(from, from).ok()?.instant().filter(|&cutoff| cutoff > from)
     }
 
-    /// The latest deadline of a member that joins at `from`.
+    /// The ceiling of a member that joins at `from`: the latest deadline that this group lets it have.
     pub fn ceiling(&self, from: Millis) -> Deadline {
         self.next(from).map_or(Deadline::NEVER, |cutoff| Deadline(cutoff + self.text.grace_ms))
     }
 
-    /// The ceiling that a new rule gives to those that were members before it. A single cut-off binds them even if
-    /// it passes while they are being reached.
+    /// The ceiling for entries that were already members when this rule was set. Updating them takes time, and a
+    /// single cut-off applies to them even if it passes meanwhile.
     pub fn ceiling_of_present(&self, now: Millis) -> Deadline {
         self.rule.deadline(now, now).map_or(Deadline::NEVER, |cutoff| cutoff.delayed(self.text.grace_ms))
     }

@@ -16,14 +16,14 @@ pub struct Expiry {
     pub fallback: Option<Rule>,
     pub jitter: Millis,
     pub from: Option<Millis>,
-    /// Acts as `from`, but a TTL still counts from the write.
+    /// When the write's lease was given. Calendar rules and cut-offs count from then; a TTL counts from the write.
     pub leased_at: Option<Millis>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resolved {
     pub deadline: Deadline,
-    /// What the groups allow. No later change moves the deadline past it.
+    /// The latest deadline that the entry's groups allow. No later change moves the deadline past it.
     pub ceiling: Deadline,
     /// The deadline before jitter. Once it has passed, what was read before it is stale.
     pub period_end: Deadline,

@@ -49,7 +49,9 @@ impl Forecast {
     pub fn new(now: Millis, zone: &Zone, step: Millis, horizon: Millis) -> Self {
         let today = zone.rules().to_datetime(timestamp(now)).start_of_day();
         let midnight = zone.reaches(today).map_or(now, |midnight| midnight.as_millisecond());
-        let (start, end, none) = (now - (now - midnight).rem_euclid(step), now + horizon, Amount::default());
+        let start = now - (now - midnight).rem_euclid(step);
+        let end = now + horizon;
+        let none = Amount::default();
         let buckets = vec![none; ((end - 1 - start) / step + 1) as usize];
         Self { now, end, start, step, buckets, later: none, never: none, overdue: none }
     }

@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Millis, Parsed, one_of,
+    Millis, Parsed,
+    expiry::Expiry,
+    one_of,
     time::{
         deadline::Deadline,
-        rule::{Mistake, Rule, RuleText, Stated},
+        rule::{BadParameter, Rule, RuleError, RuleText, Stated},
         zone::Zone,
     },
 };
@@ -24,7 +26,7 @@ pub enum Select {
 }
 
 impl Select {
-    const ALL: [(&str, Self); 3] = [("expired", Self::Expired), ("no_expiry", Self::NoExpiry), ("all", Self::All)];
+    pub const ALL: [(&str, Self); 3] = [("expired", Self::Expired), ("no_expiry", Self::NoExpiry), ("all", Self::All)];
 
     pub fn parse(text: &str) -> Parsed<Self> {
         one_of(text, &Self::ALL)
@@ -44,8 +46,10 @@ pub enum Scope {
 }
 
 impl Scope {
+    pub const ALL: [(&str, Self); 2] = [("cache", Self::Cache), ("redis", Self::Redis)];
+
     pub fn parse(text: &str) -> Parsed<Self> {
-        one_of(text, &[("cache", Self::Cache), ("redis", Self::Redis)])
+        one_of(text, &Self::ALL)
     }
 }
 
@@ -66,7 +70,7 @@ pub struct NewDeadline {
 }
 
 impl NewDeadline {
-    pub fn rule(&self) -> Result<Rule, Mistake> {
+    pub fn rule(&self) -> Result<Rule, BadParameter> {
         match self.rule.parse(&Zone::from_stored(&self.tz).map_err(|why| ("tz", why))?)? {
             Stated::Rule(rule) => Ok(rule),
             _ => Err(("expires", "action=expire needs a rule; send one such as ttl=1h or expires=midnight".into())),
@@ -146,15 +150,21 @@ impl Sweep {
         let Some(expire) = &self.plan.expire else {
             return Ok(if self.plan.dry_run { Effect::Count } else { Effect::Delete });
         };
-        let from = expire.from.map_or(self.started_at, |from| from.min(self.started_at));
         let rule = expire.rule().map_err(|(_, why)| why)?;
-        match rule.deadline(from, self.started_at) {
-            Ok(deadline) if deadline.has_passed(self.started_at) => Err("the rule's deadline has passed".into()),
+        let expiry = Expiry { rule: Some(rule), from: expire.from, ..Expiry::default() };
+        match deadline(&expiry, self.started_at) {
+            Err(RuleError::Passed) => Err("the rule's deadline has passed".into()),
             Ok(_) if self.plan.dry_run => Ok(Effect::Count),
             Ok(deadline) => Ok(Effect::Expire { deadline, jitter: expire.jitter_ms }),
             Err(_) => Err("the rule's deadline is over 10 years ahead".into()),
         }
     }
+}
+
+/// The deadline, before jitter, that a sweep which starts at `start` gives to its matches.
+pub fn deadline(expiry: &Expiry, start: Millis) -> Result<Deadline, RuleError> {
+    let deadline = expiry.resolve(start, std::iter::empty())?.period_end;
+    if deadline.has_passed(start) { Err(RuleError::Passed) } else { Ok(deadline) }
 }
 
 /// A sweep that starts at each match of a cron pattern.

@@ -1,4 +1,4 @@
-//! Repeating deadlines: the calendar words and cron patterns, in a zone.
+//! Repeating deadlines: a cron pattern in a zone.
 
 use std::{cell::RefCell, ops::Range, sync::Arc};
 
@@ -10,15 +10,6 @@ use parking_lot::Mutex;
 
 use super::zone::{Zone, timestamp};
 use crate::domain::{Millis, Parsed, quoted};
-
-/// Each calendar word is a named pattern. Santiago has no 00:00 on 2027-09-05; that day starts at 01:00.
-pub const WORDS: [(&str, &str); 5] = [
-    ("minute", "* * * * *"),
-    ("hour", "0 * * * *"),
-    ("midnight", "0 0 * * *"),
-    ("week", "0 0 * * 1"),
-    ("month", "0 0 1 * *"),
-];
 
 const MAX_PATTERN_BYTES: usize = 512;
 const MAX_REMEMBERED: usize = 2048;

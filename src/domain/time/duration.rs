@@ -14,7 +14,7 @@ pub fn parse(text: &str) -> Parsed<Millis> {
     let text = text.trim();
     let nanos = match text.parse::<f64>() {
         // Rounded to microseconds first, or the float nearest to 0.1 would round up to 101 ms.
-        Ok(seconds) if seconds.is_finite() => ((seconds * 1e6).round() * 1e3) as i128 + tiny(seconds),
+        Ok(seconds) if seconds.is_finite() => ((seconds * 1e6).round() * 1e3) as i128 + sub_microsecond(seconds),
         _ => span_nanos(text)?,
     };
     match u128::try_from(nanos).map(|nanos| Millis::try_from(nanos.div_ceil(1_000_000))) {
@@ -40,8 +40,8 @@ pub fn show(millis: Millis) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(millis))
 }
 
-/// Keeps the sign of a number that rounds to zero.
-fn tiny(seconds: f64) -> i128 {
+/// One nanosecond, with its sign, for a number so small that it would round to zero.
+fn sub_microsecond(seconds: f64) -> i128 {
     if seconds != 0.0 && seconds.abs() < 1e-6 { seconds.signum() as i128 } else { 0 }
 }
 

@@ -4,12 +4,8 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
 use super::{
     calendar::Calendar,
-    duration::{
-        TEN_YEARS, {self},
-    },
-    instant::{
-        When, {self},
-    },
+    duration::{self, TEN_YEARS},
+    instant::{self, When},
     zone::{Zone, timestamp},
 };
 use crate::domain::Millis;

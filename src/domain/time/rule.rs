@@ -5,13 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    calendar::{
-        Calendar, {self},
-    },
+    calendar::Calendar,
     deadline::Deadline,
-    duration::{
-        TEN_YEARS, {self},
-    },
+    duration::{self, TEN_YEARS},
     instant::When,
     zone::Zone,
 };
@@ -35,7 +31,7 @@ pub enum RuleError {
 }
 
 impl Rule {
-    /// The deadline counted from `from`, which may not lie over 10 years after `now`.
+    /// Counts the rule from `from`. The deadline may not lie over 10 years after `now`.
     pub fn deadline(&self, from: Millis, now: Millis) -> Result<Deadline, RuleError> {
         let (instant, parameter) = match self {
             Self::Repeating(calendar) => (calendar.next(from), "cron"),
@@ -47,34 +43,65 @@ impl Rule {
     }
 }
 
-/// A value of `expires`.
+/// A value of the `expires` parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Word {
-    Calendar(&'static str),
+pub enum Word {
+    Midnight,
     Ttl,
     At,
+    Minute,
+    Hour,
+    Week,
+    Month,
     Cron,
     Never,
     Keep,
 }
 
-const WORDS: [(&str, Word); 10] = {
-    const fn named(index: usize) -> (&'static str, Word) {
-        (calendar::WORDS[index].0, Word::Calendar(calendar::WORDS[index].1))
+impl Word {
+    /// In the order that the documentation and error messages list them.
+    const NAMES: &[(&str, Self)] = &[
+        ("midnight", Self::Midnight),
+        ("ttl", Self::Ttl),
+        ("at", Self::At),
+        ("minute", Self::Minute),
+        ("hour", Self::Hour),
+        ("week", Self::Week),
+        ("month", Self::Month),
+        ("cron", Self::Cron),
+        ("never", Self::Never),
+        ("keep", Self::Keep),
+    ];
+
+    pub fn parse(text: &str) -> Parsed<Self> {
+        one_of(text, Self::NAMES)
     }
-    [
-        named(2),
-        ("ttl", Word::Ttl),
-        ("at", Word::At),
-        named(0),
-        named(1),
-        named(3),
-        named(4),
-        ("cron", Word::Cron),
-        ("never", Word::Never),
-        ("keep", Word::Keep),
-    ]
-};
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(_, word)| *word == self).expect("every word has a name").0
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::NAMES.iter().map(|&(_, word)| word)
+    }
+
+    /// The words that stand for a cron pattern.
+    pub fn calendar() -> impl Iterator<Item = Self> {
+        Self::all().filter(|word| word.pattern().is_some())
+    }
+
+    fn pattern(self) -> Option<&'static str> {
+        match self {
+            Self::Minute => Some("* * * * *"),
+            Self::Hour => Some("0 * * * *"),
+            // Santiago has no 00:00 on 2027-09-05; that day starts at 01:00.
+            Self::Midnight => Some("0 0 * * *"),
+            Self::Week => Some("0 0 * * 1"),
+            Self::Month => Some("0 0 1 * *"),
+            Self::Ttl | Self::At | Self::Cron | Self::Never | Self::Keep => None,
+        }
+    }
+}
 
 /// A rule as it was written. Stored rules keep this form, so that they follow later zone data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,25 +121,38 @@ pub enum Stated {
 }
 
 /// The parameter at fault, and what to send instead.
-pub type Mistake = (&'static str, String);
+pub type BadParameter = (&'static str, String);
 
 impl RuleText {
-    pub fn parse(&self, zone: &Zone) -> Result<Stated, Mistake> {
-        let word =
-            self.expires.as_deref().map(|text| one_of(text, &WORDS)).transpose().map_err(|why| ("expires", why))?;
-        let arguments = [("ttl", Word::Ttl, &self.ttl), ("at", Word::At, &self.at), ("cron", Word::Cron, &self.cron)];
-        let mut given = arguments.iter().filter_map(|(name, word, text)| Some((*name, *word, text.as_deref()?)));
+    /// Those of `ttl`, `at` and `cron` that were given, each with the word that it implies.
+    fn arguments(&self) -> impl Iterator<Item = (Word, &str)> {
+        let arguments = [(Word::Ttl, &self.ttl), (Word::At, &self.at), (Word::Cron, &self.cron)];
+        arguments.into_iter().filter_map(|(word, text)| Some((word, text.as_deref()?)))
+    }
+
+    /// The word that `expires` states or, without it, that an argument implies.
+    pub fn word(&self) -> Option<Word> {
+        match &self.expires {
+            Some(text) => Word::parse(text).ok(),
+            None => self.arguments().next().map(|(word, _)| word),
+        }
+    }
+
+    pub fn parse(&self, zone: &Zone) -> Result<Stated, BadParameter> {
+        let word = self.expires.as_deref().map(Word::parse).transpose().map_err(|why| ("expires", why))?;
+        let mut given = self.arguments().map(|(word, text)| (word.name(), word, text));
         let Some((name, implied, text)) = given.next() else {
             return match word {
                 None => Ok(Stated::Nothing),
                 Some(Word::Keep) => Ok(Stated::Keep),
                 Some(Word::Never) => Ok(Stated::Rule(Rule::Never)),
-                Some(Word::Calendar(pattern)) => {
-                    repeating(pattern, zone).map(Stated::Rule).map_err(|why| ("expires", why))
-                }
                 Some(Word::Ttl) => Err(("ttl", "expires=ttl needs one; send ttl=90 or ttl=15m".into())),
                 Some(Word::At) => Err(("at", "expires=at needs one; send at=2027-01-04T09:00:00Z".into())),
                 Some(Word::Cron) => Err(("cron", "expires=cron needs one; send cron=0 6 * * *".into())),
+                Some(calendar) => {
+                    let pattern = calendar.pattern().expect("the other words are calendar words");
+                    repeating(pattern, zone).map(Stated::Rule).map_err(|why| ("expires", why))
+                }
             };
         };
         if let Some((other, ..)) = given.next() {
@@ -144,13 +184,17 @@ pub enum DefaultRule {
 
 impl DefaultRule {
     pub fn parse(text: &str) -> Parsed<Self> {
-        match one_of(text, &WORDS) {
-            Ok(Word::Calendar(pattern)) => Ok(Self::Calendar(pattern)),
-            Ok(Word::Never) => Ok(Self::Never),
-            _ => duration::parse_positive(text)
-                .map(Self::After)
-                .map_err(|why| format!("{why}; minute, hour, midnight, week, month and never also work")),
+        let word = Word::parse(text).ok();
+        if let Some(pattern) = word.and_then(Word::pattern) {
+            return Ok(Self::Calendar(pattern));
         }
+        if word == Some(Word::Never) {
+            return Ok(Self::Never);
+        }
+        duration::parse_positive(text).map(Self::After).map_err(|why| {
+            let words: Vec<_> = Word::calendar().map(Word::name).collect();
+            format!("{why}; {} and {} also work", words.join(", "), Word::Never.name())
+        })
     }
 
     pub fn in_zone(self, zone: &Zone) -> Parsed<Rule> {

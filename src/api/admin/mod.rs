@@ -1,0 +1,18 @@
+//! The calls under `/v1/admin`.
+
+mod eviction;
+mod forecast;
+mod plan;
+mod schedules;
+mod sweeps;
+pub mod webhooks;
+
+use super::http::router::Endpoint;
+
+/// In the order that the documentation shows them.
+pub fn endpoints() -> Vec<Endpoint> {
+    [sweeps::endpoints(), schedules::endpoints(), eviction::endpoints(), forecast::endpoints(), webhooks::endpoints()]
+        .into_iter()
+        .flatten()
+        .collect()
+}

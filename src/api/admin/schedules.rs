@@ -1,0 +1,134 @@
+//! `/v1/admin/schedules`: sweeps that start on a cron pattern.
+
+use axum::{http::Method, response::NoContent};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::plan::{self, PlanJson, SWEEP};
+use crate::{
+    api::{
+        http::{
+            request::{Call, NAME, SMALL_BODY_BYTES},
+            respond::Json,
+            router::Endpoint,
+        },
+        rule::{self, CRON, TZ},
+        schema::{
+            endpoint::Takes,
+            fields::Fields,
+            param::{Kind, Param, Shape},
+            problem::{Code, Result},
+        },
+    },
+    domain::{
+        access::Role,
+        sweep::Schedule,
+        time::{
+            calendar::Calendar,
+            rule::Rule,
+            zone::{Shown, Zone},
+        },
+    },
+};
+
+/// Every replica reads them all, four times a second.
+const MAX_SCHEDULES: usize = 200;
+
+const SWEEP_TO_START: Param = Param::new("sweep", Kind::Object(&SWEEP), "The sweep to start each time.").required();
+static SCHEDULE: Shape = Shape { name: "ScheduleRequest", fields: &[&[CRON.required(), TZ.param, SWEEP_TO_START]] };
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Schedule)]
+struct ScheduleJson {
+    name: String,
+    cron: String,
+    tz: String,
+    sweep: PlanJson,
+    #[schema(value_type = String, format = DateTime)]
+    next_run: Shown,
+    /// The id of the sweep that it last started.
+    #[schema(required)]
+    last_sweep: Option<String>,
+}
+
+impl ScheduleJson {
+    fn new(name: &str, Schedule { cron, tz, plan, next_run, last_sweep }: Schedule) -> Self {
+        let next_run = Zone::from_stored(&tz).unwrap_or(Zone::UTC).show(next_run);
+        Self {
+            name: name.to_owned(),
+            cron,
+            tz,
+            sweep: plan.into(),
+            next_run,
+            last_sweep: last_sweep.map(|id| id.to_string()),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Schedules {
+    schedules: Vec<ScheduleJson>,
+}
+
+pub fn endpoints() -> Vec<Endpoint> {
+    const PATH: &str = "/v1/admin/schedules/{name}";
+    let about = "Schedule a sweep. Each occurrence runs once, however many replicas there are; those missed during an \
+                 outage run once in all.";
+    let of_one_schedule = [
+        Endpoint::new(Method::PUT, PATH, Role::Admin, put)
+            .named("admin", "putSchedule", about)
+            .takes(Takes::Json(
+                &SCHEDULE,
+                r#"{"cron": "30 3 * * *", "tz": "Asia/Shanghai", "sweep": {"select": "expired"}}"#,
+            ))
+            .ok::<ScheduleJson>("The schedule.")
+            .fails(&[Code::EvictionUnsafe, Code::DeadlinePassed, Code::LimitReached]),
+        Endpoint::new(Method::GET, PATH, Role::Admin, get)
+            .named("admin", "getSchedule", "See a schedule.")
+            .ok::<ScheduleJson>("The schedule.")
+            .fails(&[Code::NotFound]),
+        Endpoint::new(Method::DELETE, PATH, Role::Admin, delete)
+            .named("admin", "deleteSchedule", "Delete a schedule. A sweep that it has started goes on.")
+            .no_content("It is gone, whether or not it was there."),
+    ];
+    let all = Endpoint::new(Method::GET, "/v1/admin/schedules", Role::Admin, list)
+        .named("admin", "listSchedules", "List the schedules.")
+        .ok::<Schedules>("By name.");
+    of_one_schedule.into_iter().map(|endpoint| endpoint.path(NAME.example("nightly"))).chain([all]).collect()
+}
+
+async fn put(mut call: Call) -> Result<Json<ScheduleJson>> {
+    let name = call.name()?;
+    let body = call.body(SMALL_BODY_BYTES).await?;
+    let fields = Fields::from_json(&body, SCHEDULE.fields)?;
+    let zone = rule::zone(&call.caller, &fields)?;
+    let now = call.caller.now();
+    let cron = fields.text(&CRON)?.unwrap_or_default();
+    let calendar = Calendar::get(&cron, &zone).map_err(|why| (CRON.name, why))?;
+    let next_run = Rule::Repeating(calendar).deadline(now, now)?.0;
+    let plan = plan::parse(&call.caller, fields.json(&SWEEP_TO_START).unwrap_or_default().as_bytes())?;
+    call.caller.require_safe_eviction("schedules")?;
+    if call.store().schedules().await?.iter().filter(|(other, _)| **other != *name).count() >= MAX_SCHEDULES {
+        return Err(Code::LimitReached.because(format!("there are {MAX_SCHEDULES} schedules; delete one first")));
+    }
+    let schedule = Schedule { cron: cron.trim().to_owned(), tz: zone.name().into(), plan, next_run, last_sweep: None };
+    Ok(Json(ScheduleJson::new(&name, call.store().put_schedule(&name, &schedule).await?)))
+}
+
+async fn get(call: Call) -> Result<Json<ScheduleJson>> {
+    let name = call.name()?;
+    let schedule =
+        call.store().schedule(&name).await?.ok_or_else(|| Code::NotFound.because("no schedule has this name"))?;
+    Ok(Json(ScheduleJson::new(&name, schedule)))
+}
+
+async fn list(call: Call) -> Result<Json<Schedules>> {
+    let schedules =
+        call.store().schedules().await?.into_iter().map(|(name, schedule)| ScheduleJson::new(&name, schedule));
+    Ok(Json(Schedules { schedules: schedules.collect() }))
+}
+
+async fn delete(call: Call) -> Result<NoContent> {
+    call.store().delete_schedule(&call.name()?).await?;
+    Ok(NoContent)
+}

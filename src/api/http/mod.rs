@@ -1,0 +1,9 @@
+//! What every request goes through: routing, authentication, reading the body and building the response.
+
+pub mod app;
+pub mod auth;
+pub mod body;
+pub mod middleware;
+pub mod request;
+pub mod respond;
+pub mod router;

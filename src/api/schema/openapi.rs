@@ -1,0 +1,207 @@
+//! Writes the OpenAPI document from the endpoints' declarations.
+
+use std::collections::BTreeMap;
+
+use axum::http::Method;
+use serde_json::{Map, Value, json};
+
+use super::{
+    endpoint::{Declaration, Gives, Schemas, Success, Takes, schemas},
+    param::{self, Kind, Param, Shape},
+    problem::{Code, Document},
+};
+use crate::domain::{
+    entry::{BINARY, JSON},
+    time::rule::Word,
+};
+
+const INTRODUCTION: &str = "An HTTP cache on Redis whose entries end on calendar time: at local midnight, after a TTL, \
+    or at an instant. An entry has one deadline, and from that millisecond on no call shows it.\n\n\
+    To try it, store a value with **PUT /v1/cache/{key}**, then read it back and ask for its TTL.";
+
+/// The OpenAPI 3.1 document, as `/openapi.json` serves it.
+pub fn document<H>(endpoints: &[Declaration<H>]) -> String {
+    let mut components = Components::default();
+    let mut paths = json!({});
+    components.add(schemas::<Document>());
+    for endpoint in endpoints {
+        if let Some((tag, id)) = endpoint.name {
+            paths[endpoint.path][endpoint.method.as_str().to_lowercase()] = components.operation(endpoint, tag, id);
+        }
+    }
+    let document = json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Curfew",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": INTRODUCTION,
+            "license": {"name": "MIT", "identifier": "MIT"},
+        },
+        "paths": paths,
+        "components": {"schemas": components.0, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    });
+    format!("{document:#}\n")
+}
+
+fn reference(name: &str) -> Value {
+    json!({"$ref": format!("#/components/schemas/{name}")})
+}
+
+fn bytes() -> Value {
+    json!({"schema": {"type": "string", "format": "binary"}})
+}
+
+#[derive(Default)]
+struct Components(BTreeMap<String, Value>);
+
+impl Components {
+    /// Adds the schemas, and returns a reference to the first.
+    fn add(&mut self, schemas: Schemas) -> Value {
+        let first = reference(&schemas[0].0);
+        self.0.extend(schemas.into_iter().map(|(name, schema)| (name, flattened(json!(schema)))));
+        first
+    }
+
+    fn operation<H>(&mut self, endpoint: &Declaration<H>, tag: &str, id: &str) -> Value {
+        let (summary, description) =
+            endpoint.about.split_once(". ").unwrap_or((endpoint.about.trim_end_matches('.'), ""));
+        let mut operation = json!({"tags": [tag], "operationId": id, "summary": summary, "description": description});
+        let in_path = endpoint.path_param.iter().map(|param| (param.required(), "path"));
+        let in_query = param::each(endpoint.query).map(|&param| (param, "query"));
+        let in_headers = endpoint.headers.iter().map(|&param| (param, "header"));
+        operation["parameters"] =
+            in_path.chain(in_query).chain(in_headers).map(|(param, place)| self.parameter(&param, place)).collect();
+        match endpoint.body {
+            Takes::Nothing => {}
+            Takes::AnyBytes => {
+                // It allows any JSON, as `{}` would, but from `{}` openapi-python-client makes a call that always throws.
+                let any_json = json!({"allOf": [{}]});
+                operation["requestBody"] = json!({
+                    "description": "Any bytes, of any type: these two are only the usual ones.",
+                    "content": {JSON: {"schema": any_json, "example": {"text": "Hello"}}, BINARY: bytes()},
+                });
+            }
+            Takes::Json(shape, example) => {
+                let example: Value = serde_json::from_str(example).expect("an example is JSON");
+                let content = json!({JSON: {"schema": self.shape(shape), "example": example}});
+                operation["requestBody"] = json!({"required": true, "content": content});
+            }
+        }
+        let answers = endpoint.answers.iter().map(|answer| (answer.status.to_string(), self.answer(answer)));
+        operation["responses"] = answers.chain(failures(endpoint)).collect::<Map<_, _>>().into();
+        if let Some(role) = endpoint.role {
+            operation["security"] = json!([{"token": []}, {}]);
+            operation["x-role"] = role.name().into();
+        }
+        operation
+    }
+
+    fn parameter(&mut self, param: &Param, place: &str) -> Value {
+        let schema = self.schema(param.kind);
+        let mut parameter = json!({"name": param.name, "in": place, "description": param.description(), "required": param.required, "schema": schema});
+        if let Some(example) = param.example {
+            parameter["example"] = example.into();
+        }
+        parameter
+    }
+
+    fn schema(&mut self, kind: Kind) -> Value {
+        match kind {
+            Kind::Text | Kind::Filter | Kind::Time => json!({"type": "string"}),
+            Kind::Words(words) => json!({"type": "string", "enum": words}),
+            Kind::Expires(words) => {
+                json!({"type": "string", "enum": words().into_iter().map(Word::name).collect::<Vec<_>>()})
+            }
+            Kind::Integer(least, most) => {
+                json!({"type": "integer", "format": "int64", "minimum": least, "maximum": most})
+            }
+            Kind::Boolean => json!({"type": "boolean"}),
+            Kind::List => json!({"type": "array", "items": {"type": "string"}}),
+            Kind::Json => {
+                // Written in place, it makes OpenAPI Generator's Java send `null` in every operation of a batch.
+                self.0.insert("JsonValue".into(), json!({"description": "Any JSON."}));
+                reference("JsonValue")
+            }
+            Kind::Object(shape) => self.shape(shape),
+            Kind::Objects(shape) => json!({"type": "array", "items": self.shape(shape)}),
+        }
+    }
+
+    fn shape(&mut self, shape: &Shape) -> Value {
+        let mut properties = json!({});
+        for field in param::each(shape.fields) {
+            properties[field.name] = self.schema(field.kind);
+            properties[field.name]["description"] = field.description().into();
+            // Unless it may be null, OpenAPI Generator's Java sends `[]`, even in operations that take no such list.
+            if matches!(field.kind, Kind::List) && !field.required {
+                properties[field.name]["type"] = json!(["array", "null"]);
+            }
+        }
+        let required: Vec<_> =
+            param::each(shape.fields).filter(|field| field.required).map(|field| field.name).collect();
+        let schema =
+            json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
+        self.0.insert(shape.name.to_owned(), schema);
+        reference(shape.name)
+    }
+
+    fn answer(&mut self, answer: &Success) -> Value {
+        let mut response = json!({"description": answer.about});
+        for header in answer.headers {
+            response["headers"][header.name] =
+                json!({"description": header.description(), "schema": self.schema(header.kind)});
+        }
+        match answer.body {
+            Gives::Nothing => {}
+            // Client generators drop an answer whose only type is a wildcard.
+            Gives::AnyBytes => response["content"] = json!({BINARY: bytes(), "*/*": {}}),
+            Gives::Text(media_type) => response["content"] = json!({media_type: {}}),
+            Gives::Json(schemas) => response["content"] = json!({JSON: {"schema": self.add(schemas())}}),
+        }
+        response
+    }
+}
+
+fn failures<H>(endpoint: &Declaration<H>) -> impl Iterator<Item = (String, Value)> {
+    let mut codes = endpoint.failures.to_vec();
+    if endpoint.role.is_some() {
+        codes.extend([Code::InvalidRequest, Code::Unauthorized, Code::Forbidden, Code::Unavailable]);
+        codes.extend((!endpoint.method.is_safe()).then_some(Code::OutcomeUnknown));
+        codes.extend((!matches!(endpoint.body, Takes::Nothing)).then_some(Code::TooLarge));
+    }
+    let mut by_status = BTreeMap::<_, Vec<_>>::new();
+    for code in codes {
+        let (status, title) = code.status_and_title();
+        by_status.entry(status).or_default().push(format!("`{}`: {title}.", json!(code).as_str().unwrap_or_default()));
+    }
+    let has_body = endpoint.method != Method::HEAD;
+    by_status.into_iter().map(move |(status, meanings)| {
+        let mut response = json!({"description": meanings.join(" ")});
+        if matches!(status, 429 | 503) {
+            response["headers"]["Retry-After"] =
+                json!({"description": "Seconds to wait, where that is known.", "schema": {"type": "integer"}});
+        }
+        if has_body {
+            response["content"] = json!({"application/problem+json": {"schema": reference("Problem")}});
+        }
+        (status.to_string(), response)
+    })
+}
+
+/// utoipa writes a flattened field as `allOf`. Client generators do better with the one object that it stands for.
+fn flattened(mut schema: Value) -> Value {
+    let Some(Value::Array(parts)) = schema.as_object_mut().and_then(|schema| schema.remove("allOf")) else {
+        return schema;
+    };
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for part in parts.into_iter().rev().map(flattened) {
+        // An optional part comes as `oneOf` itself and null, and requires nothing.
+        let optional =
+            part["oneOf"].as_array().and_then(|choices| choices.iter().find(|choice| choice["type"] != "null"));
+        required.extend(part["required"].as_array().into_iter().flatten().cloned());
+        properties.extend(optional.unwrap_or(&part)["properties"].as_object().cloned().unwrap_or_default());
+    }
+    (schema["type"], schema["required"], schema["properties"]) = ("object".into(), required.into(), properties.into());
+    schema
+}

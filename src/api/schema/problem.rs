@@ -1,0 +1,171 @@
+//! Errors as callers see them. This is the one place that gives each its status.
+
+use std::borrow::Cow;
+
+use axum::{
+    http::{HeaderName, HeaderValue, StatusCode, header},
+    response::Response,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    domain::time::rule::{BadParameter, RuleError},
+    store::StoreError,
+};
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = ProblemCode)]
+pub enum Code {
+    InvalidRequest,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    NoSuchRoute,
+    MethodNotAllowed,
+    NotACounter,
+    CounterOverflow,
+    LeaseHeld,
+    EvictionUnsafe,
+    CursorExpired,
+    PreconditionFailed,
+    TooLarge,
+    DeadlinePassed,
+    LimitReached,
+    Unavailable,
+    OutcomeUnknown,
+    OutOfMemory,
+}
+
+impl Code {
+    pub fn status_and_title(self) -> (u16, &'static str) {
+        match self {
+            Self::InvalidRequest => (400, "The request is not valid"),
+            Self::Unauthorized => (401, "A token is needed"),
+            Self::Forbidden => (403, "This caller may not do that"),
+            Self::NotFound => (404, "Not found"),
+            Self::NoSuchRoute => (404, "No such route"),
+            Self::MethodNotAllowed => (405, "Method not allowed"),
+            Self::NotACounter => (409, "The entry is not a counter"),
+            Self::CounterOverflow => (409, "The counter would overflow"),
+            Self::LeaseHeld => (409, "Another caller holds the lease"),
+            Self::EvictionUnsafe => (409, "Redis's eviction policy is not safe for this"),
+            Self::CursorExpired => (410, "Those events are gone"),
+            Self::PreconditionFailed => (412, "The condition does not hold"),
+            Self::TooLarge => (413, "Too large"),
+            Self::DeadlinePassed => (422, "The deadline has passed"),
+            Self::LimitReached => (429, "The limit is reached"),
+            Self::Unavailable => (503, "Unavailable; nothing was applied"),
+            Self::OutcomeUnknown => (504, "The write may or may not have been applied"),
+            Self::OutOfMemory => (507, "Redis is full"),
+        }
+    }
+
+    pub fn because(self, detail: impl Into<Cow<'static, str>>) -> Problem {
+        let (status, title) = self.status_and_title();
+        let document = Document { status, code: self, title, detail: detail.into(), parameter: None, value: None };
+        Problem(Box::new((document, Vec::new())))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub struct Document {
+    pub status: u16,
+    pub code: Code,
+    pub title: &'static str,
+    /// The cause, and what to send instead.
+    #[schema(value_type = String)]
+    pub detail: Cow<'static, str>,
+    /// The parameter or field at fault, where one is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
+    /// With `limit_reached`, the counter's value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<i64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Problem(Box<(Document, Vec<(HeaderName, HeaderValue)>)>);
+
+impl Problem {
+    pub fn invalid(parameter: &str, why: impl std::fmt::Display) -> Self {
+        Code::InvalidRequest.because(format!("{parameter}: {why}")).about(parameter)
+    }
+
+    pub fn about(mut self, parameter: &str) -> Self {
+        self.0.0.parameter = Some(parameter.to_owned());
+        self
+    }
+
+    pub fn with_value(mut self, value: i64) -> Self {
+        self.0.0.value = Some(value);
+        self
+    }
+
+    pub fn with_headers(mut self, headers: impl IntoIterator<Item = (HeaderName, HeaderValue)>) -> Self {
+        self.0.1.extend(headers);
+        self
+    }
+
+    pub fn document(&self) -> &Document {
+        &self.0.0
+    }
+
+    pub fn into_response(self) -> Response {
+        let (document, extra) = *self.0;
+        let mut response = Response::new(serde_json::to_vec(&document).expect("a problem is plain data").into());
+        *response.status_mut() = StatusCode::from_u16(document.status).expect("every code has a valid status");
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        headers.extend(extra);
+        match document.code {
+            Code::Unavailable => _ = headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1")),
+            Code::Unauthorized => _ = headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            _ => {}
+        }
+        response
+    }
+}
+
+impl From<BadParameter> for Problem {
+    fn from((parameter, why): BadParameter) -> Self {
+        Self::invalid(parameter, why)
+    }
+}
+
+impl From<RuleError> for Problem {
+    fn from(error: RuleError) -> Self {
+        match error {
+            RuleError::Passed => Code::DeadlinePassed.because(
+                "the deadline is not in the future; send a later one or, if it was counted from `from` or a lease, \
+                 read the data again",
+            ),
+            RuleError::TooFar(parameter) => {
+                Self::invalid(parameter, "the deadline is over 10 years ahead; send a nearer one, or expires=never")
+            }
+            RuleError::Missing => {
+                Self::invalid("expires", "this call needs a rule; send one such as expires=midnight or ttl=1h")
+            }
+        }
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unavailable(why) => Code::Unavailable.because(format!("{why}; try again")),
+            StoreError::Unreadable(why) => Code::Unavailable.because(why),
+            StoreError::Unknown(why) => {
+                Code::OutcomeUnknown.because(format!("{why}; check, or repeat the call if that is harmless"))
+            }
+            StoreError::Full => Code::OutOfMemory
+                .because("Redis has no room and nothing that it may evict; delete entries, or see /v1/admin/eviction"),
+            StoreError::CursorExpired => Code::CursorExpired
+                .because("events after that place have been dropped; leave `after` out to start at the oldest kept"),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `/v1/expiry`: see what a rule gives, without storing anything.
+
+use axum::http::Method;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    api::{
+        http::{request::Call, respond::Json, router::Endpoint},
+        rule::{self, EXPIRES, RULE},
+        schema::problem::Result,
+    },
+    domain::{
+        access::Role,
+        json::DeadlineFields,
+        time::{rule::Rule, zone::Shown},
+    },
+};
+
+#[derive(Serialize, ToSchema)]
+struct Preview {
+    tz: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    deadline: DeadlineFields,
+    /// The four deadlines after that, for a repeating rule.
+    #[schema(value_type = Vec<String>)]
+    following: Vec<Shown>,
+}
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::new(Method::GET, "/v1/expiry", Role::Read, preview)
+            .named(
+                "entries",
+                "previewExpiry",
+                "Try a rule. It stores nothing, and counts from `from`, which may be any instant, or from now.",
+            )
+            .query(&[&[EXPIRES], RULE])
+            .ok::<Preview>("The deadline that the rule gives."),
+    ]
+}
+
+async fn preview(call: Call) -> Result<Json<Preview>> {
+    let zone = rule::zone(&call.caller, &call.query)?;
+    let mut expiry = rule::expiry(&call.query, &zone)?;
+    rule::with_default(&call.caller, &mut expiry, &zone)?;
+    let from = expiry.from.unwrap_or_else(|| call.caller.now());
+    let resolved = expiry.resolve(from, std::iter::empty())?;
+    let following = match expiry.rule.or(expiry.fallback) {
+        Some(Rule::Repeating(calendar)) => {
+            let deadlines = std::iter::successors(Some(resolved.period_end.0), |&last| calendar.next(last));
+            deadlines.skip(1).take(4).map(|deadline| zone.show(deadline)).collect()
+        }
+        _ => Vec::new(),
+    };
+    Ok(Json(Preview {
+        tz: zone.name().into(),
+        deadline: DeadlineFields::new(resolved.deadline, from, &zone),
+        following,
+    }))
+}

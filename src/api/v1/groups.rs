@@ -1,0 +1,179 @@
+//! `/v1/groups`: sets of entries that end together.
+
+use std::collections::HashSet;
+
+use axum::{http::Method, response::NoContent};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::listing::{EntryPage, PAGING, Paging};
+use crate::{
+    api::{
+        http::{
+            request::{Call, LARGE_BODY_BYTES, NAME, SMALL_BODY_BYTES},
+            respond::Json,
+            router::Endpoint,
+        },
+        rule::{self, AT, CRON, RuleArguments, TZ},
+        schema::{
+            endpoint::Takes,
+            fields::Fields,
+            param::{Kind, Param, Shape, Typed},
+            problem::{Code, Result},
+        },
+    },
+    domain::{
+        Millis,
+        access::Role,
+        cutoff::{Cutoff, CutoffText},
+        time::{deadline::Deadline, duration, duration::TEN_YEARS, rule::Word, zone::Shown},
+    },
+};
+
+const GRACE: Typed<Millis, Millis> =
+    Param::duration::<TEN_YEARS>("grace", "How long members outlive the cut-off; {default} by default.").or("0");
+const KEYS: Param = Param::new("keys", Kind::List, "Up to 10,000 keys.").required();
+const WHEN: Param = Param::new(
+    "expires",
+    Kind::Expires(Cutoff::words),
+    "When members are cut off. `cron` or `at` alone implies its word; `at` is a single cut-off.",
+);
+static GROUP_RULE: Shape = Shape { name: "GroupRule", fields: &[&[WHEN, TZ.param, CRON, AT, GRACE.param]] };
+static MEMBERS: Shape = Shape { name: "Members", fields: &[&[KEYS]] };
+
+#[derive(Serialize, ToSchema)]
+struct Group {
+    name: String,
+    expires: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    arguments: RuleArguments,
+    tz: String,
+    grace: String,
+    grace_ms: Millis,
+    /// Null once a single cut-off is over.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    next_cutoff: Option<Shown>,
+}
+
+impl Group {
+    fn new(name: &str, cutoff: Cutoff, now: Millis) -> Self {
+        let next_cutoff = cutoff.next(now).map(|next| cutoff.zone.show(next));
+        let CutoffText { rule, tz, grace_ms } = cutoff.text;
+        let expires = rule.word().map(Word::name).unwrap_or_default().to_owned();
+        let grace = duration::show(grace_ms);
+        Self { name: name.to_owned(), expires, arguments: (&rule).into(), tz, grace, grace_ms, next_cutoff }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Joined)]
+struct MembersAdded {
+    /// Live entries that are members now.
+    added: u64,
+    /// Keys with no live entry.
+    missing: u64,
+    /// Live entries left out, because the names of their groups fill 8 KiB already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    crowded: Option<u64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = CutOff)]
+struct MembersCutOff {
+    members: u64,
+}
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let of_one_group = [
+        Endpoint::new(Method::PUT, "/v1/groups/{name}", Role::Write, put)
+            .named("groups", "putGroup", "Give a group a cut-off. A member ends at its own deadline or at the next cut-off plus grace, whichever is first.")
+            .takes(Takes::Json(&GROUP_RULE, r#"{"expires": "midnight", "tz": "Asia/Shanghai", "grace": "1h"}"#))
+            .ok::<Group>("Present members obey the rule.")
+            .fails(&[Code::EvictionUnsafe, Code::DeadlinePassed]),
+        Endpoint::new(Method::GET, "/v1/groups/{name}", Role::Read, get).named("groups", "getGroup", "See a group's rule.").ok::<Group>("The rule.").fails(&[Code::NotFound]),
+        Endpoint::new(Method::DELETE, "/v1/groups/{name}", Role::Write, delete)
+            .named("groups", "deleteGroup", "Delete a group's rule. The group stays as a plain tag, and no member lives longer for it.")
+            .no_content("The group has no rule."),
+        Endpoint::new(Method::POST, "/v1/groups/{name}/members", Role::Write, join)
+            .named("groups", "addMembers", "Make live entries members.")
+            .takes(Takes::Json(&MEMBERS, r#"{"keys": ["greeting"]}"#))
+            .ok::<MembersAdded>("How many joined.")
+            .fails(&[Code::EvictionUnsafe, Code::OutOfMemory]),
+        Endpoint::new(Method::GET, "/v1/groups/{name}/members", Role::Read, members)
+            .named("groups", "listMembers", "List a group's members.")
+            .query(&[PAGING])
+            .ok::<EntryPage>("One page.")
+            .fails(&[Code::EvictionUnsafe]),
+        Endpoint::new(Method::POST, "/v1/groups/{name}/cutoff", Role::Write, cut_off)
+            .named("groups", "cutOffGroup", "End every member now, or after a grace. An entry written during the call may survive.")
+            .query(&[&[GRACE.param]])
+            .ok::<MembersCutOff>("It is true of every member.")
+            .fails(&[Code::EvictionUnsafe]),
+    ];
+    let all = Endpoint::new(Method::GET, "/v1/groups", Role::Read, list)
+        .named("groups", "listGroups", "List the groups that have a rule.")
+        .ok::<Groups>("The rules, by name.");
+    of_one_group.into_iter().map(|endpoint| endpoint.path(NAME.example("campaign"))).chain([all]).collect()
+}
+
+async fn put(mut call: Call) -> Result<Json<Group>> {
+    let name = call.name()?;
+    let body = call.body(SMALL_BODY_BYTES).await?;
+    let fields = Fields::from_json(&body, GROUP_RULE.fields)?;
+    let tz = rule::zone(&call.caller, &fields)?.name().into();
+    let grace_ms = fields.get(&GRACE)?;
+    let now = call.caller.now();
+    let cutoff = Cutoff::parse(CutoffText { rule: rule::rule_text(&fields)?, tz, grace_ms })?.starting(now)?;
+    call.caller.require_safe_eviction("groups")?;
+    call.store().set_group(&name, Some(&cutoff), &call.caller.grant).await?;
+    Ok(Json(Group::new(&name, cutoff, now)))
+}
+
+async fn get(call: Call) -> Result<Json<Group>> {
+    let name = call.name()?;
+    let cutoff = call.store().group(&name).await?.ok_or_else(|| Code::NotFound.because("this group has no rule"))?;
+    Ok(Json(Group::new(&name, cutoff, call.caller.now())))
+}
+
+async fn list(call: Call) -> Result<Json<Groups>> {
+    let visible = call.store().groups().await?.into_iter().filter(|(name, _)| call.caller.grant.covers(name));
+    Ok(Json(Groups { groups: visible.map(|(name, cutoff)| Group::new(&name, cutoff, call.caller.now())).collect() }))
+}
+
+async fn delete(call: Call) -> Result<NoContent> {
+    call.store().set_group(&call.name()?, None, &call.caller.grant).await?;
+    Ok(NoContent)
+}
+
+async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
+    let name = call.name()?;
+    let body = call.body(LARGE_BODY_BYTES).await?;
+    let named: HashSet<_> = Fields::from_json(&body, MEMBERS.fields)?.list(&KEYS)?.into_iter().collect();
+    let keys = named.into_iter().map(|key| call.caller.key("keys", key)).collect::<Result<Vec<_>>>()?;
+    call.caller.require_safe_eviction("groups")?;
+    let joined = call.store().join(&name, &keys).await?;
+    let missing = keys.len() as u64 - joined.added - joined.crowded;
+    Ok(Json(MembersAdded { added: joined.added, missing, crowded: Some(joined.crowded).filter(|&count| count > 0) }))
+}
+
+async fn members(call: Call) -> Result<Json<EntryPage>> {
+    let name = call.name()?;
+    let paging = Paging::read(&call)?;
+    call.caller.require_safe_eviction("groups")?;
+    let page = call.store().members(&name, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
+    Ok(paging.respond(&call, page))
+}
+
+async fn cut_off(call: Call) -> Result<Json<MembersCutOff>> {
+    let name = call.name()?;
+    let grace = call.query.get(&GRACE)?;
+    call.caller.require_safe_eviction("groups")?;
+    let members = call.store().cut_off(&name, Deadline(call.caller.now() + grace), &call.caller.grant).await?;
+    Ok(Json(MembersCutOff { members }))
+}

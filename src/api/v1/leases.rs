@@ -1,0 +1,97 @@
+//! `/v1/leases/{key}`: one caller refills a missing key, and the rest wait for it.
+
+use axum::{
+    http::{Method, StatusCode},
+    response::{NoContent, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{entries::ENTRY_HEADERS, verbs::LEASE};
+use crate::{
+    api::{
+        http::{
+            request::{Call, KEY},
+            respond,
+            router::Endpoint,
+        },
+        schema::{
+            endpoint::{Gives, json},
+            param::{Param, Params, Typed},
+            problem::{Code, Problem, Result},
+        },
+    },
+    domain::{
+        Millis,
+        access::Role,
+        operation::{Action, LEASE_LIFETIME, Lease, Operation},
+        time::duration::MINUTE,
+    },
+    store::Refill,
+};
+
+const HOLD: Typed<Millis, Millis> = Param::duration::<LEASE_LIFETIME>(
+    "hold",
+    "How long others wait before one of them gets the lease too; {default} by default, {limit} at most.",
+)
+.or("10s");
+const WAIT: Typed<Millis, Millis> = Param::duration::<MINUTE>(
+    "wait",
+    "How long to wait for another caller's refill; {default} by default, {limit} at most.",
+)
+.or("5s");
+const HELD_LEASE: Typed<Lease, Lease> = LEASE.required();
+const TAKE: Params = &[&[HOLD.param, WAIT.param]];
+const RELEASE: Params = &[&[HELD_LEASE.param.example("3f1c9a7be2d04c558a61f0b97d23e4c601a2dc4f7e00")]];
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Lease)]
+struct Granted {
+    /// Send it as `lease` with the put.
+    lease: String,
+}
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let about = "Get a value, or the right to refill it. The put that follows gets 412 if the key was written or deleted \
+                 meanwhile, and counts calendar rules from the time of the lease.";
+    vec![
+        Endpoint::new(Method::POST, "/v1/leases/{key}", Role::Write, take)
+            .named("leases", "takeLease", about)
+            .path(KEY.example("report"))
+            .query(TAKE)
+            .answers(200, "The entry is there, or another caller has refilled it.", Gives::AnyBytes, ENTRY_HEADERS)
+            .answers(201, "This caller is to refill it.", json::<Granted>(), &[])
+            .fails(&[Code::LeaseHeld, Code::OutOfMemory]),
+        Endpoint::new(Method::DELETE, "/v1/leases/{key}", Role::Write, release)
+            .named("leases", "releaseLease", "Hand a lease on at once.")
+            .path(KEY.example("report"))
+            .query(RELEASE)
+            .no_content("This lease no longer holds anyone up."),
+    ]
+}
+
+async fn take(call: Call) -> Result<Response> {
+    let key = call.key()?;
+    let app = &call.caller.app;
+    let hold = call.query.get(&HOLD)?;
+    if hold == 0 {
+        return Err(Problem::invalid("hold", "it would hold no one; send a length above zero, such as 10s"));
+    }
+    let wait = call.query.get(&WAIT)?;
+    match app.store.refill(&key, hold, app.wait(wait)).await? {
+        Refill::Found(entry) => Ok(respond::entry(entry, call.caller.now())),
+        Refill::Leased(lease) => {
+            Ok(respond::with_status(StatusCode::CREATED, respond::json(&Granted { lease: lease.token() })))
+        }
+        Refill::StillHeld => {
+            Err(Code::LeaseHeld.because("another caller is still refilling this key; ask again, or wait longer"))
+        }
+    }
+}
+
+async fn release(call: Call) -> Result<NoContent> {
+    let key = call.key()?;
+    let lease = call.query.get(&HELD_LEASE)?;
+    call.store().run(Operation { key, action: Action::ReleaseLease(lease) }).await?;
+    Ok(NoContent)
+}

@@ -1,0 +1,188 @@
+//! The operations on one key, from their parameters to their answers, for single calls and batches alike.
+
+use axum::{
+    http::{StatusCode, header},
+    response::Response,
+};
+
+use super::{
+    answers::{self, Count, PutReceipt, Ttl},
+    terms,
+    verbs::{BY, LEASE, MAX},
+};
+use crate::{
+    api::{
+        http::{auth::Caller, request::Call, respond},
+        rule,
+        schema::{
+            fields::Fields,
+            problem::{Code, Problem, Result},
+        },
+    },
+    domain::{
+        Parsed,
+        entry::{Conditions, Entry, Etag, Tags, Value},
+        json::DeadlineFields,
+        name::Key,
+        operation::{Action, Operation, Outcome, Terms},
+        time::{rule::RuleError, zone::Zone},
+    },
+    store,
+};
+
+/// An operation, with what a single call takes from its headers and body and a batch from its fields.
+pub enum Verb {
+    Get(Conditions),
+    Head(Conditions),
+    Put(Value, Conditions),
+    Delete(Conditions),
+    GetTtl,
+    SetTtl,
+    Increment { idempotency_key: Option<String> },
+}
+
+/// How an operation turned out, ready to become a response or one result of a batch.
+pub enum Answer {
+    Value(Entry),
+    NotModified(Entry),
+    Stored(PutReceipt, Etag),
+    Ttl(Ttl),
+    Counted(Count, Option<Etag>),
+    Deleted,
+}
+
+/// What is needed, besides the outcome, to answer an operation.
+pub struct Pending {
+    pub key: Key,
+    pub zone: Zone,
+    /// The conditions of a get or a head, checked once the entry has been read. `None` for other verbs.
+    read: Option<Conditions>,
+    max: Option<i64>,
+}
+
+pub fn conditions(names: [&str; 2], given: [Option<impl AsRef<str>>; 2]) -> Result<Conditions> {
+    let parse = |index: usize| {
+        let tags: Option<Parsed<_>> = given[index].as_ref().map(|text| Tags::parse(text.as_ref(), index == 1));
+        tags.transpose().map_err(|why| Problem::invalid(names[index], why))
+    };
+    Ok(Conditions { if_match: parse(0)?, if_none_match: parse(1)? })
+}
+
+/// Turns a request into the operation for the store, and what is needed to answer it afterwards.
+pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(Operation, Pending)> {
+    let zone = rule::zone(caller, fields)?;
+    let mut read = None;
+    let max = fields.get(&MAX)?;
+    let mut reading = |action, conditions| {
+        read = Some(conditions);
+        action
+    };
+    let action = match verb {
+        Verb::Get(conditions) => reading(Action::Get, conditions),
+        Verb::Head(conditions) => reading(Action::Inspect, conditions),
+        Verb::GetTtl => Action::Inspect,
+        Verb::Delete(conditions) => Action::Delete(conditions),
+        Verb::SetTtl => Action::SetDeadline(rule::expiry(fields, &zone)?),
+        Verb::Put(value, conditions) => {
+            let mut terms = terms::read(caller, fields, &zone)?;
+            let lease = fields.get(&LEASE)?;
+            if let Terms::New { expiry, .. } = &mut terms {
+                expiry.leased_at = lease.map(|lease| lease.given_at);
+                rule::with_default(caller, expiry, &zone)?;
+            }
+            Action::Put { value, terms, conditions, lease }
+        }
+        Verb::Increment { idempotency_key } => {
+            let by = fields.get(&BY)?;
+            let terms = terms::read(caller, fields, &zone)?;
+            Action::Increment { by, max, terms, idempotency_key }
+        }
+    };
+    if let Action::SetDeadline(expiry) | Action::Increment { terms: Terms::New { expiry, .. }, .. } = &action
+        && expiry.rule.is_none()
+        && action.groups().is_empty()
+    {
+        return Err(RuleError::Missing.into());
+    }
+    Ok((Operation { key: key.clone(), action }, Pending { key, zone, read, max }))
+}
+
+/// Runs a single call's operation.
+pub async fn perform(call: &Call, key: Key, verb: Verb) -> Result<Response> {
+    let (operation, pending) = plan(&call.caller, key, &call.query, verb)?;
+    let outcome = call.store().run(operation).await;
+    let now = call.caller.now();
+    let with_etag = |mut response: Response, etag: Option<Etag>| {
+        response.headers_mut().extend(etag.map(|etag| (header::ETAG, respond::etag(etag))));
+        response
+    };
+    Ok(match pending.answer(&call.caller, outcome, now)? {
+        Answer::Value(entry) => respond::entry(entry, now),
+        Answer::NotModified(entry) => respond::with_status(StatusCode::NOT_MODIFIED, respond::validators(&entry, now)),
+        Answer::Stored(stored, etag) => with_etag(respond::json(&stored), Some(etag)),
+        Answer::Ttl(ttl) => respond::json(&ttl),
+        Answer::Deleted => respond::no_content(),
+        Answer::Counted(count, etag) => {
+            let mut response = with_etag(respond::json(&count), etag);
+            response.headers_mut().extend(count.rate_limit_headers());
+            response
+        }
+    })
+}
+
+impl Pending {
+    pub fn answer(&self, caller: &Caller, outcome: store::Result<Outcome>, now: i64) -> Result<Answer> {
+        let deadline_fields = |deadline| DeadlineFields::new(deadline, now, &self.zone);
+        let count = |value, deadline| Count::new(self.key.clone(), value, self.max, deadline_fields(deadline));
+        let metrics = &caller.app.store.metrics;
+        let condition_failed =
+            || Code::PreconditionFailed.because("the entry is not as the condition says; read it again");
+        match outcome? {
+            // The deadline can come between the read and the answer, as in a long batch.
+            Outcome::Found(entry) if entry.deadline.has_passed(now) && self.read.is_some() => {
+                self.answer(caller, Ok(Outcome::Missing), now)
+            }
+            Outcome::Found(entry) => {
+                let Some(conditions) = &self.read else {
+                    return Ok(Answer::Ttl(Ttl::new(
+                        self.key.clone(),
+                        deadline_fields(entry.deadline),
+                        &entry,
+                        &caller.grant,
+                    )));
+                };
+                metrics.hits.inc();
+                match (&conditions.if_match, &conditions.if_none_match) {
+                    (Some(tags), _) if !tags.matches(entry.etag) => Err(condition_failed()),
+                    (_, Some(tags)) if tags.matches(entry.etag) => Ok(Answer::NotModified(entry)),
+                    _ => Ok(Answer::Value(entry)),
+                }
+            }
+            Outcome::Missing => {
+                metrics.misses.inc_by(self.read.is_some().into());
+                Err(Code::NotFound.because("no live entry has this key"))
+            }
+            Outcome::Stored { deadline, etag } => {
+                Ok(Answer::Stored(PutReceipt { key: self.key.clone(), deadline: deadline_fields(deadline) }, etag))
+            }
+            Outcome::Counted { value, deadline, etag } => Ok(Answer::Counted(count(value, deadline), etag)),
+            Outcome::Done => Ok(Answer::Deleted),
+            Outcome::LimitReached { value, deadline } => Err(answers::limit_reached(&count(value, deadline))),
+            Outcome::ConditionFailed => Err(condition_failed()),
+            Outcome::LeaseLost => Err(Code::PreconditionFailed
+                .because(
+                    "the key was written or deleted since this lease was given, or it is 10 minutes old; ask again",
+                )
+                .about("lease")),
+            Outcome::NotACounter => {
+                Err(Code::NotACounter.because("its value is not a decimal integer; delete it or use another key"))
+            }
+            Outcome::Overflow => Err(Code::CounterOverflow.because("a counter stays within ±(2^53 − 1)")),
+            Outcome::BadRule(error) => Err(error.into()),
+            Outcome::NoRoom => {
+                Err(Code::TooLarge.because("this answer holds 64 MiB of values already; get this key in another call"))
+            }
+            Outcome::Leased(_) | Outcome::LeaseHeld | Outcome::Present => unreachable!("no verb asks for a lease"),
+        }
+    }
+}

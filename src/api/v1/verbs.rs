@@ -1,0 +1,54 @@
+//! The role and the parameters of each operation on one key, stated once for its single call and for a batch.
+
+use axum::{http::Method, response::Response};
+
+use super::terms::MEMBERSHIP;
+use crate::{
+    api::{
+        http::{request::Call, router::Endpoint},
+        rule::{EXPIRES, EXPIRES_OR_KEEP, RULE, TZ},
+        schema::{
+            param::{Kind, Param, Params, Typed},
+            problem::Result,
+        },
+    },
+    domain::{
+        access::Role,
+        operation::{Lease, MAX_COUNT},
+    },
+};
+
+pub const LEASE: Typed<Lease> =
+    Param::new("lease", Kind::Text, "The lease that this refill was given.").parsed(Lease::parse);
+pub const BY: Typed<i64, i64> =
+    Param::integer::<{ -MAX_COUNT }, MAX_COUNT>("by", "What to add; {default} by default. It may be negative or 0.")
+        .or("1");
+pub const MAX: Typed<i64> =
+    Param::integer::<0, MAX_COUNT>("max", "A positive `by` that would pass this changes nothing and gets 429.");
+pub const AMOUNTS: &[Param] = &[BY.param, MAX.param];
+
+pub struct Signature {
+    pub role: Role,
+    /// A single call takes these in its query, and a batch as an operation's fields.
+    pub params: Params,
+}
+
+pub const GET: Signature = Signature { role: Role::Read, params: &[] };
+pub const PUT: Signature =
+    Signature { role: Role::Write, params: &[&[EXPIRES_OR_KEEP], RULE, MEMBERSHIP, &[LEASE.param]] };
+pub const DELETE: Signature = Signature { role: Role::Write, params: &[] };
+pub const GET_TTL: Signature = Signature { role: Role::Read, params: &[&[TZ.param]] };
+pub const SET_TTL: Signature = Signature { role: Role::Write, params: &[&[EXPIRES.example("midnight")], RULE] };
+pub const INCREMENT: Signature =
+    Signature { role: Role::Write, params: &[AMOUNTS, &[EXPIRES_OR_KEEP.example("midnight")], RULE, MEMBERSHIP] };
+
+impl Signature {
+    /// Starts the declaration of the single call.
+    pub fn endpoint<H, F>(&self, method: Method, path: &'static str, handler: H) -> Endpoint
+    where
+        H: Fn(Call) -> F + Copy + Send + Sync + 'static,
+        F: Future<Output = Result<Response>> + Send + 'static,
+    {
+        Endpoint::new(method, path, self.role, handler).query(self.params)
+    }
+}
