@@ -1,21 +1,42 @@
--- script.rs joins several files into one script, so a file's top-level locals are in scope in those after it.
+-- src/store/lua/assemble.rs joins several files into one script. This tells luacheck the same: a file may use only
+-- the names that its `--#needs` lines list, and those that the files of its `--#include` lines define.
 std = 'lua51'
-read_globals = {'redis', 'struct', 'bit', 'KEYS', 'ARGV'}
-
-local parts = {
-  'entry', 'period', 'header', 'condition', 'log', 'index', 'each', 'outcome', 'put', 'change', 'increment', 'lease',
+read_globals = {
+  'redis', 'struct', 'bit', 'KEYS', 'ARGV',
+  'Header', 'Deadline', 'Count', 'Flag', 'Op', 'Status', 'First', 'Last', 'Offset', 'Layout',
 }
-local shared = {'toolbox', 'opened'}
-for _, file in ipairs(parts) do
-  local path, own = 'src/store/lua/' .. file .. '.lua', {}
+
+local ROOT = 'src/store/lua/'
+
+local function defined_in(path)
+  local defined = {}
   for line in io.lines(path) do
     local names = line:match('^local function ([%w_]+)') or line:match('^local ([%w_, ]+)') or ''
-    for name in names:gmatch('[%w_]+') do
-      shared[#shared + 1] = name
-      own[#own + 1] = '211/' .. name
+    for name in names:gmatch('[%w_]+') do defined[name] = true end
+  end
+  return defined
+end
+
+local wanted = {}
+
+local function allow(path, file, name)
+  local source = ROOT .. file .. '.lua'
+  assert(defined_in(source)[name], path .. ' needs ' .. name .. ', which ' .. source .. ' does not define')
+  table.insert(files[path].globals, name)
+  wanted[source] = wanted[source] or {}
+  table.insert(wanted[source], '211/' .. name)
+end
+
+for path in io.popen('ls ' .. ROOT .. '*/*.lua'):lines() do
+  files[path].globals = {}
+  for line in io.lines(path) do
+    local needed, names = line:match('^%-%-#needs ([%w_/]+):(.*)')
+    for name in (names or ''):gmatch('[%w_]+') do allow(path, needed, name) end
+    for file in (line:match('%-%-#include (.*)') or ''):gmatch('%S+') do
+      for name in pairs(defined_in(ROOT .. file .. '.lua')) do allow(path, file, name) end
     end
   end
-  -- Unused here, perhaps, but used further on.
-  files[path] = {ignore = own}
 end
-files['src/store/lua'] = {globals = shared}
+
+-- A name that its own file does not use is fine if another file needs it.
+for source, names in pairs(wanted) do files[source].ignore = names end

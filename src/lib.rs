@@ -1,12 +1,13 @@
 //! Curfew is an HTTP cache service on Redis whose entries end on calendar time: at local midnight, after a TTL, or at
 //! an instant. This library is the whole server; the `curfew` binary only reads flags and waits for a signal.
 //!
-//! Imports run one way: `server` → `api` and `workers` → `store` → `domain`.
+//! Imports run one way: `server` → `api` and `workers` → `store` → `redis` → `domain`.
 
 mod api;
 mod clock;
 mod config;
 mod domain;
+mod redis;
 mod server;
 mod store;
 mod telemetry;

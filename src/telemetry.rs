@@ -30,16 +30,16 @@ pub fn start_logging(format: LogFormat) {
     }
 }
 
-type Labels = Vec<(&'static str, String)>;
+type LabelSet = Vec<(&'static str, String)>;
 
 pub struct Metrics {
     registry: Registry,
-    requests: Family<Labels, Counter>,
-    latency: Family<Labels, Histogram, fn() -> Histogram>,
+    requests: Family<LabelSet, Counter>,
+    latency: Family<LabelSet, Histogram, fn() -> Histogram>,
     round_trips: Counter,
     round_trip_jobs: Counter,
-    sweeps: Family<Labels, Counter>,
-    webhook_backlog: Family<Labels, Gauge>,
+    sweeps: Family<LabelSet, Counter>,
+    webhook_backlog: Family<LabelSet, Gauge>,
     pub hits: Counter,
     pub misses: Counter,
     pub pool_open: Gauge,
@@ -124,9 +124,9 @@ impl Metrics {
 
 /// One route's metrics on one thread. It keeps what it has looked up, so a request hashes no labels.
 pub struct RouteMetrics {
-    requests: Family<Labels, Counter>,
-    latency: Family<Labels, Histogram, fn() -> Histogram>,
-    labels: Labels,
+    requests: Family<LabelSet, Counter>,
+    latency: Family<LabelSet, Histogram, fn() -> Histogram>,
+    labels: LabelSet,
     seen: parking_lot::Mutex<Vec<(u16, Counter, Histogram)>>,
 }
 

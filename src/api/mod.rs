@@ -27,7 +27,7 @@ pub fn openapi_json() -> String {
     schema::openapi::document(&endpoints())
 }
 
-pub fn router(store: Store, settings: Settings, stopping: CancellationToken) -> Router {
+pub fn router(store: Arc<Store>, settings: Settings, stopping: CancellationToken) -> Router {
     let gate = Gate::new(&settings.policy);
     Router::new(&Arc::new(App { store, settings, gate, stopping, openapi_json }), endpoints())
 }

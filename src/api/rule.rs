@@ -95,11 +95,3 @@ pub fn expiry_or_keep(fields: &Fields, zone: &Zone) -> Result<Option<Expiry>> {
 pub fn expiry(fields: &Fields, zone: &Zone) -> Result<Expiry> {
     expiry_or_keep(fields, zone)?.ok_or_else(|| Problem::invalid("expires", "`keep` is only for a put or an increment"))
 }
-
-/// Gives the server's default to an expiry that has no rule of its own.
-pub fn with_default(caller: &Caller, expiry: &mut Expiry, zone: &Zone) -> Result<()> {
-    if expiry.rule.is_none() {
-        expiry.fallback = Some(caller.app.settings.default_rule.in_zone(zone).map_err(|why| ("tz", why))?);
-    }
-    Ok(())
-}

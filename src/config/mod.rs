@@ -15,9 +15,10 @@ use crate::{
         Millis,
         access::{Grant, Policy, Token},
         event::Webhook,
+        name::parse_namespace,
         time::{rule::DefaultRule, zone::Zone},
     },
-    store::{Connector, Keyspace, embedded},
+    redis::{connector::Connector, embedded::EmbeddedSettings},
 };
 
 /// Half of the largest string that Redis takes.
@@ -28,12 +29,12 @@ pub struct Config {
     pub(crate) threads: usize,
     pub(crate) redis: Redis,
     pub(crate) pool_size: usize,
-    pub(crate) keys: Keyspace,
+    pub(crate) namespace: String,
     pub(crate) settings: Settings,
 }
 
 pub(crate) enum Redis {
-    Embedded(embedded::Settings),
+    Embedded(EmbeddedSettings),
     External { seeds: Vec<ConnectionInfo>, sentinel_master: Option<String> },
 }
 
@@ -100,7 +101,7 @@ impl Config {
             listen: flags.listen,
             threads: flags.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             pool_size: flags.pool_size.get(),
-            keys: Keyspace::new(&flags.namespace).map_err(|why| anyhow!("--namespace: {why}"))?,
+            namespace: parse_namespace(&flags.namespace).map_err(|why| anyhow!("--namespace: {why}"))?,
             redis: if let Some(urls) = &flags.redis_url { external(&flags, urls)? } else { embedded(flags)? },
             settings,
         })
@@ -171,7 +172,7 @@ fn embedded(flags: Flags) -> Result<Redis> {
     ensure!(flags.sentinel_master.is_none(), "--sentinel-master needs the Sentinels' URLs in --redis-url");
     ensure!(flags.redis_ca_file.is_none(), "--redis-ca-file needs a rediss:// URL in --redis-url");
     let data_dir = flags.data_dir.or_else(|| Some(dirs::data_dir()?.join("curfew")));
-    Ok(Redis::Embedded(embedded::Settings {
+    Ok(Redis::Embedded(EmbeddedSettings {
         data_dir: data_dir.context("this user has no data folder; pass --data-dir")?,
         max_memory: flags.max_memory.unwrap_or(1 << 30),
         eviction_policy: flags.eviction_policy.map_or_else(|| "volatile-lru".into(), |policy| policy.trim().into()),

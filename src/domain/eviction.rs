@@ -16,7 +16,8 @@ pub const HOW_MEMORY_RETURNS: &str = "An entry is invisible from its deadline on
 
 /// One primary. A field is null where the server will not tell.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
-pub struct Node {
+#[schema(as = Node)]
+pub struct NodeReport {
     pub address: String,
     /// `redis` or `valkey`.
     pub server: String,
@@ -36,7 +37,7 @@ pub struct Node {
     /// Whether it evicted a key in the last minute.
     #[serde(skip)]
     pub evicting: bool,
-    /// Its clock less this replica's.
+    /// How far its clock is ahead of this replica's.
     #[serde(skip)]
     pub clock_ahead_ms: Option<Millis>,
 }
@@ -82,7 +83,7 @@ pub fn meaning(policy: Option<&str>) -> String {
     }
 }
 
-impl Node {
+impl NodeReport {
     /// The policy to switch to, if the present one lets Redis drop Curfew's own records.
     pub fn safer_policy(&self) -> Option<String> {
         self.max_memory.filter(|&limit| limit > 0)?;

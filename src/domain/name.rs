@@ -81,3 +81,13 @@ impl std::borrow::Borrow<str> for Name {
         self
     }
 }
+
+/// Checks the name that keeps one deployment's keys apart from another's.
+pub fn parse_namespace(text: &str) -> Parsed<String> {
+    let refusal = || format!("{} is not a namespace; use 1 to 64 of A-Z a-z 0-9 _ - . :", quoted(text));
+    is_namespace(text.as_bytes()).then(|| text.to_owned()).ok_or_else(refusal)
+}
+
+pub fn is_namespace(name: &[u8]) -> bool {
+    (1..=64).contains(&name.len()) && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(byte))
+}

@@ -20,8 +20,12 @@ pub struct Operation {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    Get,
-    /// Reads all but the body.
+    /// Reads the entry for a caller, if the conditions hold. It counts as a hit or a miss.
+    Get {
+        with_body: bool,
+        conditions: Conditions,
+    },
+    /// Reads all but the body, for a look at its deadline.
     Inspect,
     Put {
         value: Value,
@@ -45,7 +49,11 @@ pub enum Action {
 
 impl Action {
     pub fn is_read(&self) -> bool {
-        matches!(self, Self::Get | Self::Inspect)
+        matches!(self, Self::Get { .. } | Self::Inspect)
+    }
+
+    pub fn reads_body(&self) -> bool {
+        matches!(self, Self::Get { with_body: true, .. })
     }
 
     pub fn groups(&self) -> &[Name] {
@@ -69,14 +77,18 @@ pub enum Terms {
     New {
         expiry: Expiry,
         groups: Vec<Name>,
-        /// Asks for an expiry event, dated in this zone.
-        notify: Option<Zone>,
+        /// Asks for an expiry event.
+        notify: bool,
+        /// The zone of the server's default rule, and of the event's dates.
+        zone: Zone,
     },
 }
 
 #[derive(Debug)]
 pub enum Outcome {
     Found(Entry),
+    /// The entry has an ETag that `If-None-Match` names.
+    NotModified(Entry),
     Stored {
         deadline: Deadline,
         etag: Etag,

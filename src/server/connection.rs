@@ -34,7 +34,8 @@ pub async fn serve(
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
 
-    let (used, (close, should_close)) = (Arc::new(AtomicBool::new(false)), oneshot::channel());
+    let used = Arc::new(AtomicBool::new(false));
+    let (close, should_close) = oneshot::channel();
     tokio::spawn(watch(used.clone(), closing, close));
     let service = service_fn(move |request: hyper::Request<_>| {
         used.store(true, Relaxed);
@@ -51,7 +52,8 @@ pub async fn serve(
     let _ = connection.await;
 }
 
-/// Ends, and so drops `close`, when it is time. As a task of its own it costs a request no timer and no lock.
+/// Closes the connection once it has been idle, or when the replica stops, by dropping `close`.
+/// It is a task of its own so that a request needs no timer.
 async fn watch(used: Arc<AtomicBool>, closing: CancellationToken, mut close: oneshot::Sender<()>) {
     let idle = async {
         loop {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod probe;
+mod runtime;
 mod serving;
 
 use std::{
@@ -20,12 +21,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::probe::check_health;
-use self::serving::Serving;
+use self::{runtime::spawn_runtime, serving::Serving};
 use crate::{
     clock::Clock,
     config::{Config, Redis},
     domain::time::zone,
-    store::{Connector, Shared, Store, Topology, budget::Budget, embedded::Embedded},
+    redis::{connector::Connector, discovery::Discovery, embedded::Embedded, topology::Topology},
+    store::{Shared, Store, entries::EntryPolicy, format::marker::FormatCheck},
     telemetry::Metrics,
     workers,
 };
@@ -35,8 +37,6 @@ const NOTICE: Duration = Duration::from_secs(1);
 /// Leaves the embedded Redis time to stop within the 25 s that a whole shutdown may take.
 const FINISH_WITHIN: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 4096;
-/// For each runtime's large batches and name lookups. More would only compete with it for the CPUs.
-const HELPER_THREADS: usize = 4;
 
 /// A running replica. Dropping it ends it at once, as a kill would.
 pub struct Server {
@@ -83,18 +83,6 @@ impl Drop for Server {
     }
 }
 
-/// Runs a future on a new thread with a runtime of its own.
-fn spawn_runtime(name: String, work: impl Future<Output = ()> + Send + 'static) -> Result<JoinHandle<()>> {
-    let thread = std::thread::Builder::new().name(name).spawn(move || {
-        let mut builder = tokio::runtime::Builder::new_current_thread();
-        let runtime = builder.enable_all().max_blocking_threads(HELPER_THREADS).build().expect("the system has epoll");
-        runtime.block_on(work);
-        // A name lookup that hangs must not hold up the exit.
-        runtime.shutdown_background();
-    });
-    thread.context("cannot start a thread")
-}
-
 struct Replica {
     listener: TcpListener,
     serving: Serving,
@@ -103,7 +91,7 @@ struct Replica {
 
 impl Replica {
     async fn start(config: Config, clock: Clock, stopping: &CancellationToken) -> Result<(Self, SocketAddr)> {
-        let Config { listen: address, threads, redis, pool_size, keys, settings } = config;
+        let Config { listen: address, threads, redis, pool_size, namespace, settings } = config;
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");
         let (embedded, seeds, sentinel_master) = match redis {
@@ -120,9 +108,13 @@ impl Replica {
             Connector { seeds, sentinel_master, pool_size, threads: threads + 1, background: Handle::current() },
             metrics.clone(),
         );
-        let shared = Shared::new(clock, keys, topology, Budget::new(settings.max_value_size), metrics);
-        let store = Store::new(shared.clone(), threads);
-        store.connect().await?;
+        let policy = EntryPolicy { default_rule: settings.default_rule, max_value_size: settings.max_value_size };
+        let shared = Shared::new(topology, &namespace, policy, clock, metrics);
+        let store = Store::new(&shared, threads);
+        let admission = FormatCheck(store.namespace.keys.clone());
+        let discovery = Discovery { client: store.namespace.redis.clone(), admission };
+        discovery.connect().await?;
+        tokio::spawn(discovery.follow());
         workers::start(&store, &settings)?;
         let serving = Serving::start(threads, &shared, &settings, stopping)?;
         let address = listener.local_addr()?;

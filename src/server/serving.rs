@@ -9,7 +9,7 @@ use tokio_util::{
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use super::{connection::serve, spawn_runtime};
+use super::{connection::serve, runtime::spawn_runtime};
 use crate::{
     api,
     config::Settings,
@@ -33,15 +33,10 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub fn start(
-        count: usize,
-        shared: &Arc<Shared>,
-        settings: &Settings,
-        stopping: &CancellationToken,
-    ) -> Result<Self> {
+    pub fn start(count: usize, shared: &Shared, settings: &Settings, stopping: &CancellationToken) -> Result<Self> {
         let closing = CancellationToken::new();
         let start = |index| {
-            let store = Store::new(shared.clone(), index);
+            let store = Store::new(shared, index);
             let router = Arc::new(api::router(store, settings.clone(), stopping.child_token()));
             let (arrivals, mut arrived) = mpsc::unbounded_channel();
             let closing = closing.child_token();

@@ -1,6 +1,8 @@
-//! Why Redis did not do what was asked, sorted by what the caller may assume.
+//! Why the store did not do what was asked, sorted by what the caller may assume.
 
-use redis::{ParsingError, ServerError};
+use redis::ParsingError;
+
+use crate::redis::fault::Failure;
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -19,6 +21,14 @@ pub enum StoreError {
     Full,
     #[error("the events after that place are gone")]
     CursorExpired,
+    /// `feature` relies on Curfew's own records staying in Redis, which the present policy may evict.
+    #[error("Redis may evict the records that {feature} need; set its maxmemory-policy to {safer_policy}")]
+    EvictionUnsafe { feature: &'static str, safer_policy: String },
+    /// There are as many sweeps or schedules as there may be.
+    #[error("{0}")]
+    TooMany(String),
+    #[error("the value is over {limit} bytes")]
+    ValueTooLarge { limit: usize },
 }
 
 impl StoreError {
@@ -26,7 +36,11 @@ impl StoreError {
         Self::Unreadable("this data was stored in a newer format; upgrade Curfew to read it")
     }
 
-    /// For work in many steps, some of which may have been applied.
+    pub(super) fn damaged() -> Self {
+        Self::Unreadable("a key in Curfew's namespace holds something that Curfew did not write")
+    }
+
+    /// The error for work that stopped midway. Its earlier steps were applied, so "nothing was applied" is untrue.
     pub(super) fn interrupted(self) -> Self {
         match self {
             Self::Unavailable(why) => Self::Unknown(why),
@@ -36,60 +50,20 @@ impl StoreError {
     }
 }
 
-impl From<ParsingError> for StoreError {
-    fn from(_: ParsingError) -> Self {
-        // The error's own text holds the reply, which may be another caller's data.
-        Self::Unavailable("Redis gave an answer of an unexpected shape".into())
-    }
-}
-
-/// A round trip that failed as a whole.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    pub why: String,
-    pub sent: bool,
-    pub timed_out: bool,
-    /// Redis turned down the user name or password.
-    pub denied: bool,
-}
-
-impl Fault {
-    pub fn unsent(&self) -> Self {
-        Self { sent: false, ..self.clone() }
-    }
-
-    pub fn for_read(self) -> StoreError {
-        StoreError::Unavailable(self.why)
-    }
-
-    pub fn for_write(self) -> StoreError {
-        if self.sent { StoreError::Unknown(self.why) } else { StoreError::Unavailable(self.why) }
-    }
-}
-
-/// An error reply to one command.
-pub enum Refusal {
-    NoScript,
-    /// Nothing was applied, and another node, or this one a moment later, will take it.
-    Misrouted(String),
-    Final(StoreError),
-}
-
-impl From<&ServerError> for Refusal {
-    fn from(error: &ServerError) -> Self {
-        let details = error.details().unwrap_or_default();
-        let why = format!("Redis answered {} {details}", error.code());
-        // EXEC gives the cause of an aborted transaction as the start of its details.
-        let cause =
-            details.strip_prefix("Transaction discarded because of: ").and_then(|cause| cause.split(' ').next());
-        match cause.unwrap_or(error.code()) {
-            _ if why.contains("NEWERFORMAT") => Self::Final(StoreError::newer_format()),
-            // Redis does not roll back a script that fails midway.
-            _ if details.contains("user_script:") => Self::Final(StoreError::Unknown(why)),
-            "NOSCRIPT" => Self::NoScript,
-            "MOVED" | "ASK" | "TRYAGAIN" | "READONLY" => Self::Misrouted(why),
-            "OOM" => Self::Final(StoreError::Full),
-            _ => Self::Final(StoreError::Unavailable(why)),
+impl From<Failure> for StoreError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            // This is how `lua/lib/entry.lua` refuses an entry that it cannot read.
+            Failure::Unavailable(why) | Failure::Unknown(why) if why.contains("NEWERFORMAT") => Self::newer_format(),
+            Failure::Unavailable(why) => Self::Unavailable(why),
+            Failure::Unknown(why) => Self::Unknown(why),
+            Failure::Full => Self::Full,
         }
+    }
+}
+
+impl From<ParsingError> for StoreError {
+    fn from(error: ParsingError) -> Self {
+        Failure::from(error).into()
     }
 }

@@ -2,22 +2,18 @@
 
 mod events;
 mod groups;
+mod repeat;
+mod sweep_runner;
 mod sweeps;
 mod webhooks;
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use tokio::time::MissedTickBehavior;
+use crate::{config::Settings, store::Store};
 
-use crate::{
-    config::Settings,
-    store::{Result, Store},
-};
-
-/// Spawns the work on this thread's runtime. It needs no orderly end: any step may be the last.
-pub fn start(store: &Store, settings: &Settings) -> anyhow::Result<()> {
-    tokio::spawn(store.clone().follow_topology());
-    tokio::spawn(store.clone().follow_health());
+/// Spawns the work on this thread's runtime. It needs no shutdown, because every step is safe to interrupt.
+pub fn start(store: &Arc<Store>, settings: &Settings) -> anyhow::Result<()> {
+    tokio::spawn(store.namespace.redis.clone().follow_health());
     tokio::spawn(events::record(store.clone()));
     tokio::spawn(events::watch_log(store.clone()));
     tokio::spawn(events::trim(store.clone(), settings.clone()));
@@ -28,19 +24,4 @@ pub fn start(store: &Store, settings: &Settings) -> anyhow::Result<()> {
         tokio::spawn(webhooks::Courier::new(store.clone(), webhook.clone())?.run());
     }
     Ok(())
-}
-
-/// Repeats a step for ever. A failure is logged when it starts, not each time it recurs.
-async fn every<F: Future<Output = Result<()>>>(period: Duration, name: &str, step: impl Fn() -> F) {
-    let mut ticks = tokio::time::interval(period);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-    let mut failing = false;
-    loop {
-        ticks.tick().await;
-        let outcome = step().await;
-        if let (Err(error), false) = (&outcome, failing) {
-            tracing::warn!("{name} is held up: {error}");
-        }
-        failing = outcome.is_err();
-    }
 }

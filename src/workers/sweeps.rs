@@ -1,8 +1,8 @@
 //! Runs sweeps that no replica is running, and starts scheduled ones.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use super::every;
+use super::repeat::every;
 use crate::{
     domain::sweep::{Plan, Scope},
     store::Store,
@@ -15,22 +15,22 @@ fn may_run(allow_foreign_keys: bool) -> impl Fn(&Plan) -> bool {
     move |plan| allow_foreign_keys || plan.scope == Scope::Cache
 }
 
-pub async fn run(store: Store, allow_foreign_keys: bool) {
+pub async fn run(store: Arc<Store>, allow_foreign_keys: bool) {
     loop {
-        for claim in store.claim_sweeps(may_run(allow_foreign_keys)).await.unwrap_or_default() {
+        for claim in store.sweeps.claim_unattended(may_run(allow_foreign_keys)).await.unwrap_or_default() {
             let store = store.clone();
             tokio::spawn(async move {
                 let id = claim.name().to_owned();
-                match store.run_sweep(claim).await {
+                match super::sweep_runner::run(&store, claim).await {
                     Ok(state) => tracing::info!(id, ?state, "sweep ended"),
                     Err(error) => tracing::warn!(id, "sweep interrupted, and will go on: {error}"),
                 }
             });
         }
-        let _ = tokio::time::timeout(LOOK_EVERY, store.sweep_added.notified()).await;
+        let _ = tokio::time::timeout(LOOK_EVERY, store.sweeps.added()).await;
     }
 }
 
-pub async fn schedule(store: Store, allow_foreign_keys: bool) {
-    every(LOOK_EVERY, "starting scheduled sweeps", || store.start_due_schedules(may_run(allow_foreign_keys))).await;
+pub async fn schedule(store: Arc<Store>, allow_foreign_keys: bool) {
+    every(LOOK_EVERY, "starting scheduled sweeps", || store.schedules.start_due(may_run(allow_foreign_keys))).await;
 }

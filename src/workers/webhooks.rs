@@ -1,6 +1,6 @@
 //! Delivers events to one webhook, signed as the Standard Webhooks specification says.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use aws_lc_rs::hmac;
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -13,7 +13,11 @@ use crate::{
         event::{Event, EventId, Webhook},
         json::EventJson,
     },
-    store::{Claim, Delivery, Reading, Result, Store, StoreError},
+    store::{
+        Result, Store, StoreError,
+        events::{Delivery, Reading},
+        records::Claim,
+    },
 };
 
 const CLAIM_EVERY: Duration = Duration::from_millis(500);
@@ -30,13 +34,13 @@ struct Payload<'a> {
 }
 
 pub struct Courier {
-    store: Store,
+    store: Arc<Store>,
     webhook: Webhook,
     client: Client,
 }
 
 impl Courier {
-    pub fn new(store: Store, webhook: Webhook) -> anyhow::Result<Self> {
+    pub fn new(store: Arc<Store>, webhook: Webhook) -> anyhow::Result<Self> {
         let agent = concat!("curfew/", env!("CARGO_PKG_VERSION"));
         let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).user_agent(agent).build()?;
         Ok(Self { store, webhook, client })
@@ -44,7 +48,7 @@ impl Courier {
 
     pub async fn run(self) {
         loop {
-            if let Ok(Some(claim)) = self.store.claim_webhook(&self.webhook.name).await
+            if let Ok(Some(claim)) = self.store.webhooks.claim(&self.webhook.name).await
                 && let Err(error) = self.deliver_while_held(claim).await
             {
                 tracing::warn!(webhook = &*self.webhook.name, "deliveries pause: {error}");
@@ -75,11 +79,11 @@ impl Courier {
     /// Returns once the cursor has moved, if only past events that the webhook does not want.
     async fn next_events(&self, cursor: Option<EventId>, limit: usize) -> Result<Reading> {
         loop {
-            let reading = self.store.events(cursor, limit, |key| key.starts_with(&self.webhook.prefix)).await?;
+            let reading = self.store.events.read(cursor, limit, |key| key.starts_with(&self.webhook.prefix)).await?;
             if Some(reading.cursor) != cursor {
                 return Ok(reading);
             }
-            self.store.log_grows(reading.cursor).await;
+            self.store.events.grows_past(reading.cursor).await;
         }
     }
 
@@ -103,12 +107,12 @@ impl Courier {
             claim.keep_during(tokio::time::sleep(pause)).await?;
         }
         let delivery = claim.data();
-        (delivery.last_success, delivery.last_error) = (Some(self.store.clock.now()), None);
+        (delivery.last_success, delivery.last_error) = (Some(self.store.namespace.now()), None);
         Ok(true)
     }
 
     async fn post(&self, id: &str, body: Bytes) -> reqwest::Result<StatusCode> {
-        let timestamp = self.store.clock.now() / 1000;
+        let timestamp = self.store.namespace.now() / 1000;
         let mut signature = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.webhook.key));
         signature.update(format!("{id}.{timestamp}.").as_bytes());
         signature.update(&body);

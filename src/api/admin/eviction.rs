@@ -12,7 +12,7 @@ use crate::{
     },
     domain::{
         access::Role,
-        eviction::{self, Finding, HOW_MEMORY_RETURNS, Node},
+        eviction::{self, Finding, HOW_MEMORY_RETURNS, NodeReport},
         forecast::Amount,
     },
 };
@@ -22,7 +22,7 @@ const WORRYING_BACKLOG: u64 = 10_000;
 
 #[derive(Serialize, ToSchema)]
 struct EvictionReport {
-    nodes: Vec<Node>,
+    nodes: Vec<NodeReport>,
     /// The gravest first.
     findings: Vec<Finding>,
     /// From a sample of live entries. A prefix runs to the first `:` or `/`; keys with neither have the empty one.
@@ -54,8 +54,8 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 async fn report(call: Call) -> Result<Json<EvictionReport>> {
     let store = call.store();
-    let nodes = store.describe_nodes().await?;
-    let mut findings: Vec<_> = nodes.iter().flat_map(Node::findings).collect();
+    let nodes = store.reports.describe_nodes().await?;
+    let mut findings: Vec<_> = nodes.iter().flat_map(NodeReport::findings).collect();
     for webhook in webhook_statuses(&call.caller.app).await? {
         if webhook.backlog >= if webhook.last_error.is_some() { 1 } else { WORRYING_BACKLOG } {
             findings.push(eviction::webhook_behind(&webhook.name, webhook.backlog, webhook.last_error.as_deref()));
@@ -63,7 +63,7 @@ async fn report(call: Call) -> Result<Json<EvictionReport>> {
     }
     findings.sort_by_key(|finding| finding.severity);
     let top_prefixes =
-        store.top_prefixes().await?.into_iter().map(|(prefix, amount)| Prefix { prefix, amount }).collect();
-    let event_log_bytes = store.log_bytes().await?;
+        store.reports.top_prefixes().await?.into_iter().map(|(prefix, amount)| Prefix { prefix, amount }).collect();
+    let event_log_bytes = store.events.bytes().await?;
     Ok(Json(EvictionReport { nodes, findings, top_prefixes, event_log_bytes, explanation: HOW_MEMORY_RETURNS }))
 }

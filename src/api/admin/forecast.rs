@@ -79,7 +79,7 @@ async fn forecast(call: Call) -> Result<Json<ForecastJson>> {
         return Err(Problem::invalid("step", "it makes over 10,000 buckets; send a longer step or a shorter horizon"));
     }
     let mut forecast = Forecast::new(call.caller.now(), &zone, step, horizon);
-    let exact = call.store().forecast(scope, pattern, &mut forecast).await?;
+    let exact = call.store().reports.forecast(scope, pattern, &mut forecast).await?;
     let Forecast { start, step, buckets, later, never, overdue, .. } = forecast;
     let buckets =
         buckets.into_iter().zip(0..).map(|(amount, index)| Bucket { start: zone.show(start + index * step), amount });

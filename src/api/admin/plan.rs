@@ -20,7 +20,7 @@ use crate::{
         sweep::{self, NewDeadline, Plan, Scope, Select, Source},
         time::duration,
     },
-    store::is_curfews,
+    store::format::keys::is_curfews,
 };
 
 #[derive(Clone, Copy)]

@@ -31,9 +31,6 @@ use crate::{
     },
 };
 
-/// Every replica reads them all, four times a second.
-const MAX_SCHEDULES: usize = 200;
-
 const SWEEP_TO_START: Param = Param::new("sweep", Kind::Object(&SWEEP), "The sweep to start each time.").required();
 static SCHEDULE: Shape = Shape { name: "ScheduleRequest", fields: &[&[CRON.required(), TZ.param, SWEEP_TO_START]] };
 
@@ -66,7 +63,8 @@ impl ScheduleJson {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Schedules {
+#[schema(as = Schedules)]
+struct ScheduleList {
     schedules: Vec<ScheduleJson>,
 }
 
@@ -93,7 +91,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     ];
     let all = Endpoint::new(Method::GET, "/v1/admin/schedules", Role::Admin, list)
         .named("admin", "listSchedules", "List the schedules.")
-        .ok::<Schedules>("By name.");
+        .ok::<ScheduleList>("By name.");
     of_one_schedule.into_iter().map(|endpoint| endpoint.path(NAME.example("nightly"))).chain([all]).collect()
 }
 
@@ -107,28 +105,24 @@ async fn put(mut call: Call) -> Result<Json<ScheduleJson>> {
     let calendar = Calendar::get(&cron, &zone).map_err(|why| (CRON.name, why))?;
     let next_run = Rule::Repeating(calendar).deadline(now, now)?.0;
     let plan = plan::parse(&call.caller, fields.json(&SWEEP_TO_START).unwrap_or_default().as_bytes())?;
-    call.caller.require_safe_eviction("schedules")?;
-    if call.store().schedules().await?.iter().filter(|(other, _)| **other != *name).count() >= MAX_SCHEDULES {
-        return Err(Code::LimitReached.because(format!("there are {MAX_SCHEDULES} schedules; delete one first")));
-    }
     let schedule = Schedule { cron: cron.trim().to_owned(), tz: zone.name().into(), plan, next_run, last_sweep: None };
-    Ok(Json(ScheduleJson::new(&name, call.store().put_schedule(&name, &schedule).await?)))
+    Ok(Json(ScheduleJson::new(&name, call.store().schedules.put(&name, &schedule).await?)))
 }
 
 async fn get(call: Call) -> Result<Json<ScheduleJson>> {
     let name = call.name()?;
     let schedule =
-        call.store().schedule(&name).await?.ok_or_else(|| Code::NotFound.because("no schedule has this name"))?;
+        call.store().schedules.get(&name).await?.ok_or_else(|| Code::NotFound.because("no schedule has this name"))?;
     Ok(Json(ScheduleJson::new(&name, schedule)))
 }
 
-async fn list(call: Call) -> Result<Json<Schedules>> {
+async fn list(call: Call) -> Result<Json<ScheduleList>> {
     let schedules =
-        call.store().schedules().await?.into_iter().map(|(name, schedule)| ScheduleJson::new(&name, schedule));
-    Ok(Json(Schedules { schedules: schedules.collect() }))
+        call.store().schedules.list().await?.into_iter().map(|(name, schedule)| ScheduleJson::new(&name, schedule));
+    Ok(Json(ScheduleList { schedules: schedules.collect() }))
 }
 
 async fn delete(call: Call) -> Result<NoContent> {
-    call.store().delete_schedule(&call.name()?).await?;
+    call.store().schedules.delete(&call.name()?).await?;
     Ok(NoContent)
 }

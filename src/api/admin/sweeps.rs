@@ -25,7 +25,7 @@ use crate::{
     domain::{
         Millis,
         access::Role,
-        sweep::{MAX_RUNNING, Scope, Select, State, Sweep},
+        sweep::{Scope, Select, State, Sweep},
         time::{duration::MINUTE, zone::Shown},
     },
 };
@@ -88,7 +88,8 @@ impl SweepJson {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Sweeps {
+#[schema(as = Sweeps)]
+struct SweepList {
     sweeps: Vec<SweepJson>,
 }
 
@@ -105,7 +106,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .fails(&[Code::DeadlinePassed, Code::LimitReached]),
         Endpoint::new(Method::GET, "/v1/admin/sweeps", Role::Admin, list)
             .named("admin", "listSweeps", "List the last 100 sweeps.")
-            .ok::<Sweeps>("The newest first."),
+            .ok::<SweepList>("The newest first."),
         Endpoint::new(Method::GET, "/v1/admin/sweeps/{id}", Role::Admin, get)
             .named("admin", "getSweep", "See a sweep.")
             .path(ID)
@@ -124,14 +125,10 @@ async fn start(mut call: Call) -> Result<Response> {
     let body = call.body(SMALL_BODY_BYTES).await?;
     let plan = plan::parse(&call.caller, if body.is_empty() { b"{}" } else { &body })?;
     let store = call.store();
-    if store.running_sweeps().await? >= MAX_RUNNING {
-        return Err(
-            Code::LimitReached.because(format!("{MAX_RUNNING} sweeps are running; wait for one, or cancel one"))
-        );
-    }
-    let id = store.start_sweep(&plan).await?;
+    let id = store.sweeps.start(&plan).await?;
     // The sweep has started whatever happens now, so an outage while waiting is no reason for a 503.
-    let ended = if wait > 0 { store.await_sweep(id, call.caller.app.wait(wait)).await.ok().flatten() } else { None };
+    let ended =
+        if wait > 0 { store.sweeps.await_end(id, call.caller.app.wait(wait)).await.ok().flatten() } else { None };
     let sweep = ended.unwrap_or_else(|| Sweep::new(plan, call.caller.now()));
     let status = if sweep.state == State::Running { StatusCode::ACCEPTED } else { StatusCode::OK };
     let mut response = respond::with_status(status, respond::json(&SweepJson::new(&call, id, sweep)));
@@ -140,19 +137,19 @@ async fn start(mut call: Call) -> Result<Response> {
     Ok(response)
 }
 
-async fn list(call: Call) -> Result<Json<Sweeps>> {
-    let sweeps = call.store().sweeps().await?.into_iter().map(|(id, sweep)| SweepJson::new(&call, id, sweep));
-    Ok(Json(Sweeps { sweeps: sweeps.collect() }))
+async fn list(call: Call) -> Result<Json<SweepList>> {
+    let sweeps = call.store().sweeps.list().await?.into_iter().map(|(id, sweep)| SweepJson::new(&call, id, sweep));
+    Ok(Json(SweepList { sweeps: sweeps.collect() }))
 }
 
 async fn get(call: Call) -> Result<Json<SweepJson>> {
     let id = id(&call)?;
-    show(&call, id, call.store().sweep(id).await?)
+    show(&call, id, call.store().sweeps.get(id).await?)
 }
 
 async fn cancel(call: Call) -> Result<Json<SweepJson>> {
     let id = id(&call)?;
-    show(&call, id, call.store().cancel_sweep(id).await?)
+    show(&call, id, call.store().sweeps.cancel(id).await?)
 }
 
 fn id(call: &Call) -> Result<u64> {

@@ -13,7 +13,8 @@ use crate::{
 };
 
 #[derive(Serialize, ToSchema)]
-struct Webhooks {
+#[schema(as = Webhooks)]
+struct WebhookList {
     webhooks: Vec<WebhookStatus>,
 }
 
@@ -33,18 +34,18 @@ pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::GET, "/v1/admin/webhooks", Role::Admin, webhooks)
             .named("admin", "listWebhooks", "See how far each webhook has come.")
-            .ok::<Webhooks>("Those in this replica's config file."),
+            .ok::<WebhookList>("Those in this replica's config file."),
     ]
 }
 
-async fn webhooks(call: Call) -> Result<Json<Webhooks>> {
-    Ok(Json(Webhooks { webhooks: webhook_statuses(&call.caller.app).await? }))
+async fn webhooks(call: Call) -> Result<Json<WebhookList>> {
+    Ok(Json(WebhookList { webhooks: webhook_statuses(&call.caller.app).await? }))
 }
 
 pub async fn webhook_statuses(app: &App) -> Result<Vec<WebhookStatus>> {
     let mut statuses = Vec::new();
     for webhook in &app.settings.webhooks {
-        let (delivery, backlog) = app.store.webhook(&webhook.name).await?;
+        let (delivery, backlog) = app.store.webhooks.status(&webhook.name).await?;
         let last_success = delivery.last_success.map(|time| app.settings.zone.show(time));
         statuses.push(WebhookStatus {
             name: webhook.name.to_string(),

@@ -15,7 +15,7 @@ use crate::{
 
 /// What one thread's handlers share.
 pub struct App {
-    pub store: Store,
+    pub store: Arc<Store>,
     pub settings: Settings,
     pub gate: Gate,
     pub stopping: CancellationToken,

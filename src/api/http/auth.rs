@@ -50,7 +50,7 @@ impl Caller {
     }
 
     pub fn now(&self) -> Millis {
-        self.app.store.clock.now()
+        self.app.store.namespace.clock.now()
     }
 
     pub fn require(&self, role: Role) -> Result<()> {
@@ -88,15 +88,6 @@ impl Caller {
     pub fn name(&self, text: &str) -> Result<Name> {
         let name = Name::parse(text).map_err(|why| Problem::invalid("name", why))?;
         self.require_within(&name).map(|()| name)
-    }
-
-    /// For calls that rely on Curfew's own records staying in Redis.
-    pub fn require_safe_eviction(&self, feature: &str) -> Result<()> {
-        self.app.store.topology.safer_policy().map_or(Ok(()), |safer| {
-            let detail =
-                format!("Redis may evict the records that {feature} need; set its maxmemory-policy to {safer}");
-            Err(Code::EvictionUnsafe.because(detail))
-        })
     }
 }
 

@@ -4,13 +4,12 @@ use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use bytesize::ByteSize;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 
 use crate::{
     api::schema::problem::{Code, Problem, Result},
-    store::budget::{Budget, FREE_BYTES, MEDIUM_BYTES},
+    store::memory::{Budget, FREE_BYTES, MEDIUM_BYTES},
 };
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -24,10 +23,6 @@ pub struct Upload {
     awaits_continue: bool,
 }
 
-pub fn too_large(what: &str, limit: usize) -> Problem {
-    Code::TooLarge.because(format!("{what} is over the limit; send at most {}", ByteSize(limit as u64)))
-}
-
 impl Upload {
     pub fn new(body: Body, awaits_continue: bool) -> Self {
         Self { body: Mutex::new(body), awaits_continue }
@@ -37,7 +32,7 @@ impl Upload {
         let declared =
             self.body.get_mut().size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if declared.is_some_and(|length| length > limit) {
-            return Err(too_large("the body", limit));
+            return Err(Problem::too_large("the body", limit));
         }
         let mut reserved = declared.unwrap_or(FREE_BYTES);
         let mut reservation = budget.reserve(reserved).await?;
@@ -50,7 +45,7 @@ impl Upload {
             }
             let length = bytes.len() + chunk.len();
             if length > limit {
-                return Err(too_large("the body", limit));
+                return Err(Problem::too_large("the body", limit));
             } else if started.get_or_insert_with(Instant::now).elapsed() > UPLOAD_TIMEOUT {
                 return Err(too_slow());
             } else if length > reserved {

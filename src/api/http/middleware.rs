@@ -46,7 +46,7 @@ impl Route {
     pub fn new(app: &Arc<App>, method: &str, path: &str, role: Option<Role>, query: Option<Params>) -> Arc<Self> {
         let around = path.find('{').zip(path.find('}')).map_or((0, 0), |(open, close)| (open, path.len() - close - 1));
         let label = format!("{method} {path}");
-        let metrics = app.store.metrics.route(method, path);
+        let metrics = app.store.namespace.metrics.route(method, path);
         Arc::new(Self { app: app.clone(), label, role, query, around, metrics, warned_at: 0.into() })
     }
 
@@ -94,7 +94,7 @@ impl Route {
     fn log_and_refuse(&self, problem: Problem, id: &HeaderValue) -> Response {
         let document = problem.document();
         if document.status >= 500 {
-            let second = self.app.store.clock.now() / 1000;
+            let second = self.app.store.namespace.clock.now() / 1000;
             if self.warned_at.swap(second, Relaxed) != second {
                 tracing::warn!(
                     request_id = id.to_str().ok(),

@@ -60,6 +60,6 @@ impl Call {
     }
 
     pub async fn body(&mut self, limit: usize) -> Result<Bytes> {
-        self.upload.read(limit, &self.caller.app.store.budget).await
+        self.upload.read(limit, &self.caller.app.store.namespace.budget).await
     }
 }

@@ -6,13 +6,16 @@ use axum::{http::Method, response::Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::api::{
-    admin::webhooks::webhook_statuses,
-    http::{request::Call, respond, respond::Json, router::Endpoint},
-    schema::{
-        endpoint::Gives,
-        problem::{Code, Result},
+use crate::{
+    api::{
+        admin::webhooks::webhook_statuses,
+        http::{request::Call, respond, respond::Json, router::Endpoint},
+        schema::{
+            endpoint::Gives,
+            problem::{Code, Result},
+        },
     },
+    store::StoreError,
 };
 
 /// Metrics matter most during an outage, so a scrape does not wait it out.
@@ -47,15 +50,15 @@ async fn readiness(call: Call) -> Result<Json<ProbeStatus>> {
     if call.caller.app.stopping.is_cancelled() {
         return Err(Code::Unavailable.because("this replica is stopping; use another"));
     }
-    call.store().ready().await?;
+    call.store().namespace.redis.ready().await.map_err(StoreError::from)?;
     health(call).await
 }
 
 async fn metrics(call: Call) -> Result<Response> {
     let app = &call.caller.app;
-    let metrics = &call.store().metrics;
+    let metrics = &call.store().namespace.metrics;
     let gauges = async {
-        if let Ok(lag) = app.store.event_lag().await {
+        if let Ok(lag) = app.store.outboxes.lag().await {
             metrics.event_lag.set(lag as f64 / 1000.0);
         }
         for webhook in webhook_statuses(app).await.unwrap_or_default() {
@@ -63,6 +66,6 @@ async fn metrics(call: Call) -> Result<Response> {
         }
     };
     let _ = tokio::time::timeout(GAUGES_WITHIN, gauges).await;
-    app.store.measure();
+    app.store.namespace.redis.measure();
     Ok(respond::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics.encode()))
 }

@@ -6,6 +6,7 @@ use axum::{
     http::{HeaderName, HeaderValue, StatusCode, header},
     response::Response,
 };
+use bytesize::ByteSize;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -96,6 +97,10 @@ impl Problem {
         Code::InvalidRequest.because(format!("{parameter}: {why}")).about(parameter)
     }
 
+    pub fn too_large(what: &str, limit: usize) -> Self {
+        Code::TooLarge.because(format!("{what} is over the limit; send at most {}", ByteSize(limit as u64)))
+    }
+
     pub fn about(mut self, parameter: &str) -> Self {
         self.0.0.parameter = Some(parameter.to_owned());
         self
@@ -162,6 +167,9 @@ impl From<StoreError> for Problem {
             StoreError::Unknown(why) => {
                 Code::OutcomeUnknown.because(format!("{why}; check, or repeat the call if that is harmless"))
             }
+            StoreError::EvictionUnsafe { .. } => Code::EvictionUnsafe.because(error.to_string()),
+            StoreError::TooMany(why) => Code::LimitReached.because(why),
+            StoreError::ValueTooLarge { limit } => Self::too_large("the value", limit),
             StoreError::Full => Code::OutOfMemory
                 .because("Redis has no room and nothing that it may evict; delete entries, or see /v1/admin/eviction"),
             StoreError::CursorExpired => Code::CursorExpired

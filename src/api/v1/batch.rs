@@ -31,7 +31,7 @@ use crate::{
         operation::Outcome,
     },
     store,
-    store::Room,
+    store::memory::AnswerLimit,
 };
 
 const MAX_ANSWER_VALUE_BYTES: usize = 64 << 20;
@@ -101,14 +101,14 @@ async fn run(mut call: Call) -> Result<Response> {
     let caller = call.caller.clone();
     let json = body.clone();
     let (operations, pendings) = without_stalling(body.len(), move || request::plan_all(&caller, &json)).await?;
-    let room = Arc::new(Room::for_batch(MAX_ANSWER_VALUE_BYTES));
-    let outcomes = call.store().run_all(operations, &room).await;
-    let size = room.taken() + RESULT_BYTES * pendings.len();
+    let limit = Arc::new(AnswerLimit::for_batch(MAX_ANSWER_VALUE_BYTES));
+    let outcomes = call.store().entries.run_all(operations, &limit).await;
+    let size = limit.taken() + RESULT_BYTES * pendings.len();
     let caller = call.caller;
     let answer = move || {
         let answer = write_results(&caller, &pendings, outcomes);
-        drop(room);
-        caller.app.store.budget.charge(answer)
+        drop(limit);
+        caller.app.store.namespace.budget.charge(answer)
     };
     Ok(respond::typed(JSON, without_stalling(size, answer).await))
 }

@@ -30,7 +30,7 @@ use crate::{
         json::EventJson,
         time::duration::{MINUTE, TEN_YEARS},
     },
-    store::{self, Reading, StoreError},
+    store::{self, StoreError, events::Reading},
 };
 
 const AFTER: Typed<After> = Param::new("after", Kind::Text, "An event's id, a cursor, or `now`.").parsed(After::parse);
@@ -86,19 +86,19 @@ impl After {
 }
 
 /// One caller's place in the log. It keeps no queue, so a client that stops reading holds only one chunk in memory.
-struct Reader {
+struct Follower {
     caller: Caller,
     prefix: String,
     limit: usize,
     cursor: Option<EventId>,
 }
 
-impl Reader {
+impl Follower {
     async fn new(call: &Call, after: Option<After>, limit: usize) -> Result<Self> {
         let prefix = listing::prefix(&call.query)?;
         call.caller.require_overlap(&prefix)?;
         let cursor = match after {
-            Some(After::Now) => Some(call.store().log_end().await?),
+            Some(After::Now) => Some(call.store().events.end().await?),
             Some(After::Event(id)) => Some(id),
             None => None,
         };
@@ -107,7 +107,7 @@ impl Reader {
 
     async fn read(&mut self) -> store::Result<Reading> {
         let wanted = |key: &str| key.starts_with(&self.prefix) && self.caller.grant.covers(key);
-        let reading = self.caller.app.store.events(self.cursor, self.limit, wanted).await?;
+        let reading = self.caller.app.store.events.read(self.cursor, self.limit, wanted).await?;
         self.cursor = Some(reading.cursor);
         Ok(reading)
     }
@@ -123,7 +123,7 @@ impl Reader {
             tokio::select! {
                 biased;
                 () = &mut give_up => return Ok(reading),
-                () = self.caller.app.store.log_grows(reading.cursor) => {}
+                () = self.caller.app.store.events.grows_past(reading.cursor) => {}
             }
         }
     }
@@ -132,7 +132,7 @@ impl Reader {
     async fn next_write(&mut self) -> Option<Bytes> {
         loop {
             match self.read_or_wait(tokio::time::sleep(HEARTBEAT)).await {
-                Ok(reading) => return Some(self.caller.app.store.budget.charge(server_sent(&reading))),
+                Ok(reading) => return Some(self.caller.app.store.namespace.budget.charge(server_sent(&reading))),
                 Err(StoreError::CursorExpired) => return None,
                 Err(_) => tokio::time::sleep(OUTAGE_PAUSE).await,
             }
@@ -156,11 +156,11 @@ fn server_sent(reading: &Reading) -> Vec<u8> {
 async fn poll(call: Call) -> Result<Response> {
     let after = call.query.get(&AFTER)?;
     let wait = call.query.get(&POLL_WAIT)?;
-    let mut reader = Reader::new(&call, after, listing::limit(&call.query)?).await?;
+    let mut reader = Follower::new(&call, after, listing::limit(&call.query)?).await?;
     let reading = if wait == 0 { reader.read().await } else { reader.read_or_wait(call.caller.app.wait(wait)).await }?;
     let page =
         EventPage { events: reading.events.iter().map(EventJson::from).collect(), cursor: reading.cursor.to_string() };
-    Ok(respond::typed(JSON, call.store().budget.hold(respond::to_json(&page, 1024)).await?))
+    Ok(respond::typed(JSON, call.store().namespace.budget.hold(respond::to_json(&page, 1024)).await?))
 }
 
 async fn follow(call: Call) -> Result<Response> {
@@ -168,9 +168,9 @@ async fn follow(call: Call) -> Result<Response> {
     let after = resume.map_err(|why| ("Last-Event-ID", why))?.or(call.query.get(&AFTER)?);
     let wait = call.query.get(&STREAM_WAIT)?.unwrap_or(TEN_YEARS);
     let app = call.caller.app.clone();
-    let mut reader = Reader::new(&call, after.or(Some(After::Now)), EVENTS_PER_WRITE).await?;
+    let mut reader = Follower::new(&call, after.or(Some(After::Now)), EVENTS_PER_WRITE).await?;
     // Read before answering, so that an outage or a cursor that is too old gets its status.
-    let first = app.store.budget.hold(server_sent(&reader.read().await?)).await?;
+    let first = app.store.namespace.budget.hold(server_sent(&reader.read().await?)).await?;
     let rest = stream::unfold(reader, |mut reader| async { reader.next_write().await.map(|write| (write, reader)) });
     let writes = stream::iter([first]).chain(rest.take_until(async move { app.wait(wait).await }));
     let mut response = respond::typed("text/event-stream", Body::from_stream(writes.map(Ok::<_, Infallible>)));

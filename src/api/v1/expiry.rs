@@ -44,7 +44,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 async fn preview(call: Call) -> Result<Json<Preview>> {
     let zone = rule::zone(&call.caller, &call.query)?;
     let mut expiry = rule::expiry(&call.query, &zone)?;
-    rule::with_default(&call.caller, &mut expiry, &zone)?;
+    call.store().entries.policy().apply_default(&mut expiry, &zone);
     let from = expiry.from.unwrap_or_else(|| call.caller.now());
     let resolved = expiry.resolve(from, std::iter::empty())?;
     let following = match expiry.rule.or(expiry.fallback) {

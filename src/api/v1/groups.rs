@@ -67,7 +67,8 @@ impl Group {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Groups {
+#[schema(as = Groups)]
+struct GroupList {
     groups: Vec<Group>,
 }
 
@@ -118,7 +119,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     ];
     let all = Endpoint::new(Method::GET, "/v1/groups", Role::Read, list)
         .named("groups", "listGroups", "List the groups that have a rule.")
-        .ok::<Groups>("The rules, by name.");
+        .ok::<GroupList>("The rules, by name.");
     of_one_group.into_iter().map(|endpoint| endpoint.path(NAME.example("campaign"))).chain([all]).collect()
 }
 
@@ -130,24 +131,24 @@ async fn put(mut call: Call) -> Result<Json<Group>> {
     let grace_ms = fields.get(&GRACE)?;
     let now = call.caller.now();
     let cutoff = Cutoff::parse(CutoffText { rule: rule::rule_text(&fields)?, tz, grace_ms })?.starting(now)?;
-    call.caller.require_safe_eviction("groups")?;
-    call.store().set_group(&name, Some(&cutoff), &call.caller.grant).await?;
+    call.store().groups.set_rule(&name, Some(&cutoff), &call.caller.grant).await?;
     Ok(Json(Group::new(&name, cutoff, now)))
 }
 
 async fn get(call: Call) -> Result<Json<Group>> {
     let name = call.name()?;
-    let cutoff = call.store().group(&name).await?.ok_or_else(|| Code::NotFound.because("this group has no rule"))?;
+    let cutoff =
+        call.store().groups.rule(&name).await?.ok_or_else(|| Code::NotFound.because("this group has no rule"))?;
     Ok(Json(Group::new(&name, cutoff, call.caller.now())))
 }
 
-async fn list(call: Call) -> Result<Json<Groups>> {
-    let visible = call.store().groups().await?.into_iter().filter(|(name, _)| call.caller.grant.covers(name));
-    Ok(Json(Groups { groups: visible.map(|(name, cutoff)| Group::new(&name, cutoff, call.caller.now())).collect() }))
+async fn list(call: Call) -> Result<Json<GroupList>> {
+    let visible = call.store().groups.rules().await?.into_iter().filter(|(name, _)| call.caller.grant.covers(name));
+    Ok(Json(GroupList { groups: visible.map(|(name, cutoff)| Group::new(&name, cutoff, call.caller.now())).collect() }))
 }
 
 async fn delete(call: Call) -> Result<NoContent> {
-    call.store().set_group(&call.name()?, None, &call.caller.grant).await?;
+    call.store().groups.set_rule(&call.name()?, None, &call.caller.grant).await?;
     Ok(NoContent)
 }
 
@@ -156,8 +157,7 @@ async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
     let body = call.body(LARGE_BODY_BYTES).await?;
     let named: HashSet<_> = Fields::from_json(&body, MEMBERS.fields)?.list(&KEYS)?.into_iter().collect();
     let keys = named.into_iter().map(|key| call.caller.key("keys", key)).collect::<Result<Vec<_>>>()?;
-    call.caller.require_safe_eviction("groups")?;
-    let joined = call.store().join(&name, &keys).await?;
+    let joined = call.store().groups.join(&name, &keys).await?;
     let missing = keys.len() as u64 - joined.added - joined.crowded;
     Ok(Json(MembersAdded { added: joined.added, missing, crowded: Some(joined.crowded).filter(|&count| count > 0) }))
 }
@@ -165,15 +165,13 @@ async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
 async fn members(call: Call) -> Result<Json<EntryPage>> {
     let name = call.name()?;
     let paging = Paging::read(&call)?;
-    call.caller.require_safe_eviction("groups")?;
-    let page = call.store().members(&name, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
+    let page = call.store().listings.members(&name, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
     Ok(paging.respond(&call, page))
 }
 
 async fn cut_off(call: Call) -> Result<Json<MembersCutOff>> {
     let name = call.name()?;
     let grace = call.query.get(&GRACE)?;
-    call.caller.require_safe_eviction("groups")?;
-    let members = call.store().cut_off(&name, Deadline(call.caller.now() + grace), &call.caller.grant).await?;
+    let members = call.store().groups.cut_off(&name, Deadline(call.caller.now() + grace), &call.caller.grant).await?;
     Ok(Json(MembersCutOff { members }))
 }

@@ -27,7 +27,7 @@ use crate::{
         operation::{Action, LEASE_LIFETIME, Lease, Operation},
         time::duration::MINUTE,
     },
-    store::Refill,
+    store::entries::Refill,
 };
 
 const HOLD: Typed<Millis, Millis> = Param::duration::<LEASE_LIFETIME>(
@@ -78,7 +78,7 @@ async fn take(call: Call) -> Result<Response> {
         return Err(Problem::invalid("hold", "it would hold no one; send a length above zero, such as 10s"));
     }
     let wait = call.query.get(&WAIT)?;
-    match app.store.refill(&key, hold, app.wait(wait)).await? {
+    match app.store.entries.refill(&key, hold, app.wait(wait)).await? {
         Refill::Found(entry) => Ok(respond::entry(entry, call.caller.now())),
         Refill::Leased(lease) => {
             Ok(respond::with_status(StatusCode::CREATED, respond::json(&Granted { lease: lease.token() })))
@@ -92,6 +92,6 @@ async fn take(call: Call) -> Result<Response> {
 async fn release(call: Call) -> Result<NoContent> {
     let key = call.key()?;
     let lease = call.query.get(&HELD_LEASE)?;
-    call.store().run(Operation { key, action: Action::ReleaseLease(lease) }).await?;
+    call.store().entries.run(Operation { key, action: Action::ReleaseLease(lease) }).await?;
     Ok(NoContent)
 }

@@ -16,7 +16,7 @@ use crate::{
         },
     },
     domain::{access::Role, json::DeadlineFields, name::within_key_length, time::zone::Zone},
-    store::{Cursor, Listed},
+    store::scan::{Cursor, Listed},
 };
 
 pub const PREFIX: Typed<String> =
@@ -104,12 +104,12 @@ async fn list(call: Call) -> Result<Json<EntryPage>> {
     let prefix = prefix(&call.query)?;
     let paging = Paging::read(&call)?;
     call.caller.require_overlap(&prefix)?;
-    let page = call.store().list(&prefix, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
+    let page = call.store().listings.list(&prefix, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
     Ok(paging.respond(&call, page))
 }
 
 async fn delete(call: Call) -> Result<Json<Deleted>> {
     let prefix = prefix(&call.query)?;
     call.caller.require_within(&prefix)?;
-    Ok(Json(Deleted { deleted: call.store().delete_prefix(&prefix).await? }))
+    Ok(Json(Deleted { deleted: call.store().sweeper.delete_prefix(&prefix).await? }))
 }

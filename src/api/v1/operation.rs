@@ -24,8 +24,8 @@ use crate::{
         entry::{Conditions, Entry, Etag, Tags, Value},
         json::DeadlineFields,
         name::Key,
-        operation::{Action, Operation, Outcome, Terms},
-        time::{rule::RuleError, zone::Zone},
+        operation::{Action, Operation, Outcome},
+        time::zone::Zone,
     },
     store,
 };
@@ -55,8 +55,8 @@ pub enum Answer {
 pub struct Pending {
     pub key: Key,
     pub zone: Zone,
-    /// The conditions of a get or a head, checked once the entry has been read. `None` for other verbs.
-    read: Option<Conditions>,
+    /// Whether an entry that is found is answered with its value, rather than its TTL.
+    shows_value: bool,
     max: Option<i64>,
 }
 
@@ -71,25 +71,17 @@ pub fn conditions(names: [&str; 2], given: [Option<impl AsRef<str>>; 2]) -> Resu
 /// Turns a request into the operation for the store, and what is needed to answer it afterwards.
 pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(Operation, Pending)> {
     let zone = rule::zone(caller, fields)?;
-    let mut read = None;
     let max = fields.get(&MAX)?;
-    let mut reading = |action, conditions| {
-        read = Some(conditions);
-        action
-    };
+    let shows_value = matches!(verb, Verb::Get(_) | Verb::Head(_));
     let action = match verb {
-        Verb::Get(conditions) => reading(Action::Get, conditions),
-        Verb::Head(conditions) => reading(Action::Inspect, conditions),
+        Verb::Get(conditions) => Action::Get { with_body: true, conditions },
+        Verb::Head(conditions) => Action::Get { with_body: false, conditions },
         Verb::GetTtl => Action::Inspect,
         Verb::Delete(conditions) => Action::Delete(conditions),
         Verb::SetTtl => Action::SetDeadline(rule::expiry(fields, &zone)?),
         Verb::Put(value, conditions) => {
-            let mut terms = terms::read(caller, fields, &zone)?;
+            let terms = terms::read(caller, fields, &zone)?;
             let lease = fields.get(&LEASE)?;
-            if let Terms::New { expiry, .. } = &mut terms {
-                expiry.leased_at = lease.map(|lease| lease.given_at);
-                rule::with_default(caller, expiry, &zone)?;
-            }
             Action::Put { value, terms, conditions, lease }
         }
         Verb::Increment { idempotency_key } => {
@@ -98,19 +90,13 @@ pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(O
             Action::Increment { by, max, terms, idempotency_key }
         }
     };
-    if let Action::SetDeadline(expiry) | Action::Increment { terms: Terms::New { expiry, .. }, .. } = &action
-        && expiry.rule.is_none()
-        && action.groups().is_empty()
-    {
-        return Err(RuleError::Missing.into());
-    }
-    Ok((Operation { key: key.clone(), action }, Pending { key, zone, read, max }))
+    Ok((Operation { key: key.clone(), action }, Pending { key, zone, shows_value, max }))
 }
 
 /// Runs a single call's operation.
 pub async fn perform(call: &Call, key: Key, verb: Verb) -> Result<Response> {
     let (operation, pending) = plan(&call.caller, key, &call.query, verb)?;
-    let outcome = call.store().run(operation).await;
+    let outcome = call.store().entries.run(operation).await;
     let now = call.caller.now();
     let with_etag = |mut response: Response, etag: Option<Etag>| {
         response.headers_mut().extend(etag.map(|etag| (header::ETAG, respond::etag(etag))));
@@ -134,41 +120,22 @@ impl Pending {
     pub fn answer(&self, caller: &Caller, outcome: store::Result<Outcome>, now: i64) -> Result<Answer> {
         let deadline_fields = |deadline| DeadlineFields::new(deadline, now, &self.zone);
         let count = |value, deadline| Count::new(self.key.clone(), value, self.max, deadline_fields(deadline));
-        let metrics = &caller.app.store.metrics;
-        let condition_failed =
-            || Code::PreconditionFailed.because("the entry is not as the condition says; read it again");
         match outcome? {
-            // The deadline can come between the read and the answer, as in a long batch.
-            Outcome::Found(entry) if entry.deadline.has_passed(now) && self.read.is_some() => {
-                self.answer(caller, Ok(Outcome::Missing), now)
-            }
+            Outcome::Found(entry) if self.shows_value => Ok(Answer::Value(entry)),
             Outcome::Found(entry) => {
-                let Some(conditions) = &self.read else {
-                    return Ok(Answer::Ttl(Ttl::new(
-                        self.key.clone(),
-                        deadline_fields(entry.deadline),
-                        &entry,
-                        &caller.grant,
-                    )));
-                };
-                metrics.hits.inc();
-                match (&conditions.if_match, &conditions.if_none_match) {
-                    (Some(tags), _) if !tags.matches(entry.etag) => Err(condition_failed()),
-                    (_, Some(tags)) if tags.matches(entry.etag) => Ok(Answer::NotModified(entry)),
-                    _ => Ok(Answer::Value(entry)),
-                }
+                Ok(Answer::Ttl(Ttl::new(self.key.clone(), deadline_fields(entry.deadline), &entry, &caller.grant)))
             }
-            Outcome::Missing => {
-                metrics.misses.inc_by(self.read.is_some().into());
-                Err(Code::NotFound.because("no live entry has this key"))
-            }
+            Outcome::NotModified(entry) => Ok(Answer::NotModified(entry)),
+            Outcome::Missing => Err(Code::NotFound.because("no live entry has this key")),
             Outcome::Stored { deadline, etag } => {
                 Ok(Answer::Stored(PutReceipt { key: self.key.clone(), deadline: deadline_fields(deadline) }, etag))
             }
             Outcome::Counted { value, deadline, etag } => Ok(Answer::Counted(count(value, deadline), etag)),
             Outcome::Done => Ok(Answer::Deleted),
             Outcome::LimitReached { value, deadline } => Err(answers::limit_reached(&count(value, deadline))),
-            Outcome::ConditionFailed => Err(condition_failed()),
+            Outcome::ConditionFailed => {
+                Err(Code::PreconditionFailed.because("the entry is not as the condition says; read it again"))
+            }
             Outcome::LeaseLost => Err(Code::PreconditionFailed
                 .because(
                     "the key was written or deleted since this lease was given, or it is 10 minutes old; ask again",

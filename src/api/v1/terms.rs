@@ -28,9 +28,5 @@ pub fn read(caller: &Caller, fields: &Fields, zone: &Zone) -> Result<Terms> {
     };
     let groups = Name::parse_groups(&fields.list(&GROUPS)?).map_err(|why| ("groups", why))?;
     groups.iter().try_for_each(|group| caller.require_within(group))?;
-    let notify = fields.get(&NOTIFY)?.then(|| zone.clone());
-    if notify.is_some() || !groups.is_empty() {
-        caller.require_safe_eviction("groups and notify")?;
-    }
-    Ok(Terms::New { expiry, groups, notify })
+    Ok(Terms::New { expiry, groups, notify: fields.get(&NOTIFY)?, zone: zone.clone() })
 }

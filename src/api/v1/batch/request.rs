@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     api::{
-        http::{auth::Caller, body::too_large, request::KEY},
+        http::{auth::Caller, request::KEY},
         rule::{EXPIRES_OR_KEEP, RULE, TZ},
         schema::{
             fields::Fields,
@@ -73,15 +73,15 @@ const OPERATIONS: Param =
         .required();
 pub static BATCH: Shape = Shape { name: "Batch", fields: &[&[OPERATIONS]] };
 
-type ReadVerb = fn(&Fields, &Caller) -> Result<Verb>;
+type ReadVerb = fn(&Fields) -> Result<Verb>;
 
 /// For each `op`: its signature, the fields that only a batch has (a single call sends headers or a body), and their reader.
 const OPS: [(&str, (Signature, Params, ReadVerb)); 6] = [
-    ("get", (verbs::GET, &[CONDITIONS, &[TZ.param]], |fields, _| conditions(fields).map(Verb::Get))),
+    ("get", (verbs::GET, &[CONDITIONS, &[TZ.param]], |fields| conditions(fields).map(Verb::Get))),
     ("put", (verbs::PUT, &[VALUE, CONDITIONS], put)),
-    ("delete", (verbs::DELETE, &[CONDITIONS], |fields, _| conditions(fields).map(Verb::Delete))),
-    ("get_ttl", (verbs::GET_TTL, &[], |_, _| Ok(Verb::GetTtl))),
-    ("set_ttl", (verbs::SET_TTL, &[], |_, _| Ok(Verb::SetTtl))),
+    ("delete", (verbs::DELETE, &[CONDITIONS], |fields| conditions(fields).map(Verb::Delete))),
+    ("get_ttl", (verbs::GET_TTL, &[], |_| Ok(Verb::GetTtl))),
+    ("set_ttl", (verbs::SET_TTL, &[], |_| Ok(Verb::SetTtl))),
     ("increment", (verbs::INCREMENT, &[&[IDEMPOTENCY_KEY.param]], increment)),
 ];
 
@@ -120,18 +120,18 @@ fn plan(caller: &Caller, raw: &RawValue) -> Result<(Operation, Pending)> {
     });
     let fields = Fields::from_object(object, params)?;
     let key = caller.key("key", fields.text(&KEY)?.unwrap_or_default().into_owned())?;
-    operation::plan(caller, key, &fields, read_verb(&fields, caller)?)
+    operation::plan(caller, key, &fields, read_verb(&fields)?)
 }
 
 fn conditions(fields: &Fields) -> Result<Conditions> {
     operation::conditions([IF_MATCH.name, IF_NONE_MATCH.name], [fields.text(&IF_MATCH)?, fields.text(&IF_NONE_MATCH)?])
 }
 
-fn increment(fields: &Fields, _: &Caller) -> Result<Verb> {
+fn increment(fields: &Fields) -> Result<Verb> {
     Ok(Verb::Increment { idempotency_key: fields.get(&IDEMPOTENCY_KEY)? })
 }
 
-fn put(fields: &Fields, caller: &Caller) -> Result<Verb> {
+fn put(fields: &Fields) -> Result<Verb> {
     let (body, usual_type) = match (fields.json(&AS_JSON), fields.text(&AS_TEXT)?, fields.get(&AS_BASE64)?) {
         (Some(json), None, None) => (Bytes::copy_from_slice(json.as_bytes()), JSON),
         // Beside another form, `null` is a field left unset rather than a value.
@@ -139,10 +139,6 @@ fn put(fields: &Fields, caller: &Caller) -> Result<Verb> {
         (None | Some("null"), None, Some(bytes)) => (bytes.into(), BINARY),
         _ => return Err(Code::InvalidRequest.because("a put needs exactly one of `json`, `text` and `base64`")),
     };
-    let limit = caller.app.settings.max_value_size;
-    if body.len() > limit {
-        return Err(too_large("the value", limit));
-    }
     let content_type = fields.get(&CONTENT_TYPE)?.unwrap_or(Bytes::from_static(usual_type.as_bytes()));
     let content_encoding = fields.get(&CONTENT_ENCODING)?.unwrap_or_default();
     Ok(Verb::Put(Value { body, content_type, content_encoding }, conditions(fields)?))

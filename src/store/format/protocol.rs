@@ -1,0 +1,122 @@
+//! The numbers that Rust and the Lua scripts must agree on. `lua/assemble.rs` writes them into the scripts.
+
+/// Declares an enum of bytes. Lua names a variant in capitals: `Status::LeaseHeld` is `Status.LEASE_HELD`.
+macro_rules! shared_with_lua {
+    ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident $(= $number:literal)?,)+ }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum $name {
+            $($(#[$meaning])* $variant $(= $number)?,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+        }
+    };
+}
+
+shared_with_lua! {
+    /// The fields of a header's fixed part, in stored order. Numbers are little-endian.
+    Field {
+        Version,
+        Flags,
+        /// Of the whole header.
+        Length,
+        /// Of the body.
+        Size,
+        Deadline,
+        Ceiling,
+        Etag,
+        GroupsLength,
+        ZoneLength,
+        TypeLength,
+    }
+}
+
+impl Field {
+    pub const fn width(self) -> usize {
+        match self {
+            Self::Version | Self::Flags | Self::ZoneLength | Self::TypeLength => 1,
+            Self::Length | Self::GroupsLength => 2,
+            Self::Size => 4,
+            Self::Deadline | Self::Ceiling => 6,
+            Self::Etag => 8,
+        }
+    }
+
+    pub const fn offset(self) -> usize {
+        match self as usize {
+            0 => 0,
+            place => Self::ALL[place - 1].end(),
+        }
+    }
+
+    pub const fn end(self) -> usize {
+        self.offset() + self.width()
+    }
+}
+
+/// The stored format's number.
+pub const VERSION: u8 = 1;
+pub const FIXED_BYTES: usize = Field::TypeLength.end();
+
+shared_with_lua! {
+    /// The bits of `Field::Flags`.
+    Flag {
+        Notify = 1,
+        Counter = 2,
+        Grouped = 4,
+        /// Not an entry, but the placeholder of a lease.
+        Lease = 8,
+        /// Not an entry, but an increment's result, kept for its idempotency key.
+        Receipt = 16,
+    }
+}
+
+shared_with_lua! {
+    /// What the write script can do to one key.
+    Op {
+        Put,
+        Increment,
+        Delete,
+        SetDeadline,
+        TakeLease,
+        ReleaseLease,
+        Get,
+        Inspect,
+    }
+}
+
+shared_with_lua! {
+    /// How one operation of the write script turned out. A deadline and a number follow it.
+    Status {
+        Done,
+        Missing,
+        ConditionFailed,
+        LeaseLost,
+        /// The rule's deadline is not in the future.
+        Passed,
+        /// The number is the counter's new value.
+        Counted,
+        /// The number is the value that the first increment with this idempotency key gave.
+        Replayed,
+        /// The number is the counter's unchanged value.
+        LimitReached,
+        NotACounter,
+        Overflow,
+        /// A lease was asked for, but the entry is there.
+        Present,
+        LeaseHeld,
+        /// The number is the length of what follows: the lease's generation.
+        Leased,
+        /// The batch's answer has no room for this value.
+        NoRoom,
+        /// The number is the length of what follows: the stored entry, or just its header.
+        Found,
+        /// The operation raised an error, perhaps midway. The number is the length of the message that follows.
+        Failed,
+        /// Not applied, because its period was closed at the deadline. It is the only status that is sent again.
+        PeriodClosed,
+    }
+}

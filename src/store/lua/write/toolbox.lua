@@ -1,0 +1,19 @@
+-- The helpers that plain puts and increments do without.
+-- Redis builds a script's functions anew on every call, which for all of these costs as much as five writes.
+-- So they are built only when an operation first calls toolbox().
+
+-- The increment and the index share what they know of closed periods, so that file stays outside the block.
+--#needs lib/period:
+
+-- Nil until then. While it is nil, this call has added nothing to the indexes.
+local built_toolbox
+
+local function toolbox()
+  if built_toolbox then return built_toolbox end
+  --#include lib/header lib/index write/condition
+  built_toolbox = {
+    parse = parse, build = build, replace_header = replace_header, conditions_hold = conditions_hold, index = index,
+    retire = retire, set_lifetime = set_lifetime, move_deadline = move_deadline, finish = finish,
+  }
+  return built_toolbox
+end

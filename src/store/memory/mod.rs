@@ -1,0 +1,9 @@
+//! Limits on the memory that requests hold in this replica.
+
+mod answer;
+mod budget;
+
+pub use self::{
+    answer::AnswerLimit,
+    budget::{Budget, FREE_BYTES, MEDIUM_BYTES, Reservation},
+};

@@ -1,0 +1,66 @@
+//! What every part of the store needs: the way to Redis, the names of keys, the clock and the memory budget.
+
+use std::sync::Arc;
+
+use redis::{Cmd, FromRedisValue};
+
+use super::{
+    error::{Result, StoreError},
+    format::keys::{CLUSTER_PARTITIONS, Keyspace, Partition},
+    memory::Budget,
+};
+use crate::{
+    clock::Clock,
+    domain::Millis,
+    redis::{
+        client::{Client, Lane},
+        slot::slot,
+    },
+    telemetry::Metrics,
+};
+
+/// One deployment's data in Redis, as one thread reaches it.
+pub struct Namespace {
+    pub redis: Client,
+    pub keys: Arc<Keyspace>,
+    pub clock: Clock,
+    pub metrics: Arc<Metrics>,
+    pub budget: Arc<Budget>,
+}
+
+impl Namespace {
+    pub fn now(&self) -> Millis {
+        self.clock.now()
+    }
+
+    pub fn partition_count(&self) -> Result<usize> {
+        Ok(self.redis.topology.with_routes(|routes| if routes.cluster { CLUSTER_PARTITIONS } else { 1 })?)
+    }
+
+    pub fn partitions(&self) -> Result<impl Iterator<Item = Partition> + use<>> {
+        Ok((0..self.partition_count()?).map(Partition))
+    }
+
+    pub fn partition_of(&self, key: &str) -> Result<Partition> {
+        Ok(Partition::of(key, self.partition_count()?))
+    }
+
+    /// Runs one small read on the keys of the first partition.
+    pub async fn query_home<T: FromRedisValue>(&self, command: Cmd) -> Result<T> {
+        Ok(self.redis.query(self.keys.home().slot, Lane::Quick, command).await?)
+    }
+
+    /// Splits keys, which have those of one slot together, into runs that one command may name.
+    pub fn by_slot<'a>(&self, redis_keys: &'a [Vec<u8>]) -> Result<impl Iterator<Item = &'a [Vec<u8>]> + use<'a>> {
+        let cluster = self.redis.topology.with_routes(|routes| routes.cluster)?;
+        Ok(redis_keys.chunk_by(move |left, right| !cluster || slot(left) == slot(right)))
+    }
+
+    /// Refuses a feature that relies on Curfew's own records, while Redis may evict them.
+    pub fn require_safe_eviction(&self, feature: &'static str) -> Result<()> {
+        match self.redis.topology.safer_policy() {
+            Some(policy) => Err(StoreError::EvictionUnsafe { feature, safer_policy: policy.to_string() }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Turns an operation into arguments of the write script.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use bytes::{Buf, BufMut};
+use redis::Cmd;
+
+use super::group_rules::KnownRules;
+use crate::{
+    domain::{
+        Millis,
+        entry::{Conditions, Etag, JSON, Tags},
+        expiry::{Expiry, Resolved},
+        operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
+        time::{deadline::Deadline, rule::RuleError},
+    },
+    redis::script::Concat,
+    store::{
+        error::{Result, StoreError},
+        format::{
+            header::{Fixed, Labels},
+            keys::PartitionKeys,
+            protocol::{Flag, Op},
+            slack::slack,
+        },
+        memory::AnswerLimit,
+    },
+};
+
+/// Lua takes about 1 µs a KB. Past this size it is cheaper to set the value aside and have the script rename it.
+const STAGE_ABOVE_BYTES: usize = 768;
+
+/// What holds for all the operations of one round trip.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub now: Millis,
+    /// Counters' periods up to here are closed, though this replica's clock may not have reached it.
+    pub closed: Millis,
+    pub redis_full: bool,
+}
+
+/// An operation with its rule resolved, ready to send.
+pub struct Prepared {
+    /// `None` keeps the live entry's terms.
+    pub resolved: Option<Resolved>,
+    pub etag: Etag,
+    /// Where a large value waits, or where an increment's receipt is kept.
+    pub second_key: Option<String>,
+    staged: bool,
+}
+
+/// Buffers that one script call's operations share.
+#[derive(Default)]
+pub struct Scratch {
+    header: Vec<u8>,
+    /// The call's last argument: each operation's `Op`, and its numbers of keys and arguments.
+    pub shapes: Vec<u8>,
+    /// Sets the large values aside, each under its stage.
+    pub stages: Cmd,
+}
+
+/// What to send for an operation, or its outcome where Redis is not needed to know it.
+pub type Step = Result<Prepared, Box<Result<Outcome>>>;
+
+/// `place` is the operation's position in its script call. It names the stage, so every call reuses the same few names.
+pub fn prepare(operation: &Operation, place: usize, names: &PartitionKeys, moment: Moment, rules: &KnownRules) -> Step {
+    let action = &operation.action;
+    let now = moment.now;
+    let resolve = |expiry: &Expiry, now| {
+        let cutoffs = rules.of(action.groups()).map_err(|error| Box::new(Err(error)))?;
+        expiry.resolve(now, cutoffs.iter().map(AsRef::as_ref)).map_err(|error| Box::new(Ok(Outcome::BadRule(error))))
+    };
+    let resolved = match action {
+        Action::Put { lease: Some(lease), .. } if now - lease.given_at >= LEASE_LIFETIME => {
+            return Err(Ok(Outcome::LeaseLost).into());
+        }
+        Action::Put { terms: Terms::New { expiry, .. }, .. } | Action::SetDeadline(expiry) => {
+            match resolve(expiry, now)? {
+                resolved if resolved.period_end.has_passed(now) => {
+                    return Err(Ok(Outcome::BadRule(RuleError::Passed)).into());
+                }
+                resolved => Some(resolved),
+            }
+        }
+        // The script judges whether the period is over: a repeat of an applied increment is answered even then.
+        Action::Increment { terms: Terms::New { expiry, .. }, .. } => Some(resolve(expiry, now.max(moment.closed))?),
+        _ => None,
+    };
+    if moment.redis_full && matches!(action, Action::Put { .. } | Action::Increment { .. } | Action::TakeLease { .. }) {
+        return Err(Err(StoreError::Full).into());
+    }
+    let staged = action.body_bytes() > STAGE_ABOVE_BYTES;
+    let second_key = match action {
+        Action::Increment { idempotency_key: Some(id), .. } => {
+            let hash = digest(&SHA256, &[operation.key.as_bytes(), id.as_bytes()].join(&0xff));
+            Some(format!("{}i:{:032x}", names.prefix, hash.as_ref().get_u128()))
+        }
+        _ if staged => Some([&names.prefix, "s:", itoa::Buffer::new().format(place)].concat()),
+        _ => None,
+    };
+    Ok(Prepared { resolved, etag: Etag::random(), second_key, staged })
+}
+
+impl Prepared {
+    /// The key that holds a large value until the script takes it.
+    pub fn stage(&self) -> Option<&str> {
+        self.second_key.as_deref().filter(|_| self.staged)
+    }
+
+    /// Appends the operation to the script call.
+    pub fn encode(&self, action: &Action, moment: Moment, limit: &AnswerLimit, scratch: &mut Scratch, call: &mut Cmd) {
+        let keys = 1 + u8::from(self.second_key.is_some());
+        let Scratch { header, shapes, stages } = scratch;
+        let mut shape = |op: Op, arguments: u8| shapes.extend([op as u8, keys, arguments]);
+        header.clear();
+        match action {
+            Action::Put { value, terms, conditions, lease } => {
+                let labels = (&value.content_type[..], &value.content_encoding[..]);
+                let flags = self.write_header(terms, 0, value.body.len(), labels, header);
+                let plain = flags == 0 && self.resolved.is_some() && lease.is_none() && conditions.is_empty();
+                let evictable =
+                    self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & Flag::Notify as u8 == 0);
+                let lifetime = evictable.map(|it| it.deadline.0 - moment.now + slack(it.shared));
+                shape(Op::Put, if plain { 2 } else { 6 });
+                call.arg(Concat(
+                    if self.staged && plain { &[] } else { header },
+                    if self.staged { &[] } else { &value.body },
+                ));
+                match lifetime {
+                    _ if self.resolved.is_none() => call.arg(slack(true)),
+                    Some(lifetime) => call.arg(lifetime),
+                    None => call.arg(""),
+                };
+                if !plain {
+                    call.arg(if self.resolved.is_none() { "keep" } else { "new" });
+                    encode_conditions(conditions, call);
+                    call.arg(lease.map_or(Vec::new(), |lease| lease.generation.0.to_le_bytes().into()));
+                }
+                if let Some(stage) = self.stage() {
+                    stages.arg(stage).arg(Concat(header, &value.body));
+                }
+            }
+            Action::Increment { by, max, terms, .. } => {
+                header.put_u64_le(self.etag.0);
+                header.put_i64_le(*by);
+                header.put_i64_le(max.unwrap_or(2 * MAX_COUNT));
+                header.put_int_le(self.resolved.map_or(Deadline::NEVER, |resolved| resolved.period_end).0.max(0), 6);
+                header.put_int_le(moment.now.max(moment.closed), 6);
+                shape(Op::Increment, 2);
+                call.arg(&*header);
+                header.clear();
+                if self.resolved.is_some() {
+                    // With no ETag in it, a round's headers are mostly the same string, which Lua stores once.
+                    let unmarked = Self { etag: Etag(0), second_key: None, ..*self };
+                    unmarked.write_header(terms, Flag::Counter as u8, 0, (JSON.as_bytes(), &[]), header);
+                }
+                call.arg(&*header);
+            }
+            Action::Delete(conditions) => {
+                shape(Op::Delete, 2);
+                encode_conditions(conditions, call);
+            }
+            Action::SetDeadline(_) => {
+                shape(Op::SetDeadline, 2);
+                call.arg(self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared))));
+            }
+            Action::TakeLease { hold } => {
+                let (deadline, ceiling) = (Deadline(moment.now + LEASE_LIFETIME), Deadline(moment.now + hold));
+                Fixed { flags: Flag::Lease as u8, size: 8, deadline, ceiling, etag: self.etag }
+                    .encode(Labels::default(), header);
+                header.put_u64_le(self.etag.0);
+                shape(Op::TakeLease, 2);
+                call.arg(&*header).arg(LEASE_LIFETIME + slack(false));
+            }
+            Action::ReleaseLease(lease) => {
+                shape(Op::ReleaseLease, 1);
+                call.arg(&lease.holder.to_le_bytes()[..]);
+            }
+            Action::Get { with_body: true, .. } => {
+                shape(Op::Get, 1);
+                call.arg(limit.left());
+            }
+            Action::Get { .. } | Action::Inspect => shape(Op::Inspect, 0),
+        }
+    }
+
+    fn write_header(&self, terms: &Terms, mut flags: u8, size: usize, labels: (&[u8], &[u8]), out: &mut Vec<u8>) -> u8 {
+        let mut groups = String::new();
+        let mut zone = Default::default();
+        if let Terms::New { groups: names, notify, zone: event_zone, .. } = terms {
+            if !names.is_empty() {
+                flags |= Flag::Grouped as u8;
+                groups = names.join(",");
+            }
+            if *notify {
+                flags |= Flag::Notify as u8;
+                zone = event_zone.name();
+            }
+        }
+        let (deadline, ceiling) =
+            self.resolved.map_or((Deadline::NEVER, Deadline::NEVER), |it| (it.deadline, it.ceiling));
+        let labels = Labels {
+            groups: groups.as_bytes(),
+            zone: zone.as_bytes(),
+            content_type: labels.0,
+            content_encoding: labels.1,
+        };
+        Fixed { flags, size, deadline, ceiling, etag: self.etag }.encode(labels, out);
+        flags
+    }
+}
+
+fn encode_conditions(conditions: &Conditions, call: &mut Cmd) {
+    for condition in [&conditions.if_match, &conditions.if_none_match] {
+        match condition {
+            None => call.arg(""),
+            Some(Tags::Any) => call.arg("*"),
+            Some(Tags::OneOf(tags)) => {
+                call.arg(Concat(b"=", &tags.iter().flat_map(|tag| tag.0.to_le_bytes()).collect::<Vec<_>>()))
+            }
+        };
+    }
+}

@@ -1,0 +1,57 @@
+//! Queues writes for the server that holds their partition, and follows it if it has moved.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use super::round::{Run, WriteContext, WriteJob};
+use crate::{
+    domain::operation::{Operation, Outcome},
+    redis::{client::Retry, fault::Fault, node::Traffic},
+    store::{error::Result, format::keys::Partition, memory::AnswerLimit, namespace::Namespace},
+};
+
+/// Larger values go over the connections that all threads share for them.
+const LARGE_BYTES: usize = 256 << 10;
+
+pub struct Writer(Arc<WriteContext>);
+
+impl Writer {
+    pub fn new(namespace: &Arc<Namespace>) -> Self {
+        Self(Arc::new(WriteContext { namespace: namespace.clone(), rules: Default::default() }))
+    }
+
+    /// Applies operations on one partition in order, each at most once.
+    pub async fn write(
+        &self,
+        partition: Partition,
+        operations: Vec<Operation>,
+        limit: Arc<AnswerLimit>,
+    ) -> Vec<Result<Outcome>> {
+        let Namespace { redis, keys, .. } = &*self.0.namespace;
+        let count = operations.len();
+        let large = operations.iter().any(|operation| operation.action.body_bytes() > LARGE_BYTES);
+        let mut run = Run { partition, operations, outcomes: Vec::with_capacity(count), limit, misrouted: None };
+        let mut retry = Retry::default();
+        loop {
+            let (reply, answer) = oneshot::channel();
+            let submitted = redis.topology.with_routes(|routes| {
+                let node = routes.node(keys.of(partition).slot);
+                let channel = if large { &node.large } else { redis.channel(node) };
+                channel.submit(Traffic::Writes, WriteJob { context: self.0.clone(), run, reply });
+            });
+            run = match (submitted, answer.await) {
+                (_, Ok(run)) => run,
+                (submitted, Err(_)) => {
+                    let error = submitted.err().unwrap_or_else(|| Fault::stopping().for_write());
+                    return (0..count).map(|_| Err(error.clone().into())).collect();
+                }
+            };
+            let Some(why) = run.misrouted.take() else { return run.outcomes };
+            if let Err(error) = Box::pin(retry.pause(redis, why)).await {
+                run.fail(&error.into());
+                return run.outcomes;
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Carries one claimed sweep on from its last checkpoint to its end.
+
+use std::time::Instant;
+
+use futures_util::TryStreamExt;
+
+use crate::{
+    domain::sweep::State,
+    store::{
+        Result, Store,
+        records::Claim,
+        scan::walk::KeySource,
+        sweeps::{CHECKPOINT, RunningSweep},
+    },
+};
+
+/// On an error the claim runs out, and the sweep goes on later from its last checkpoint.
+pub async fn run(store: &Store, mut claim: Claim<RunningSweep>) -> Result<State> {
+    let state = match carry_on(store, &mut claim).await? {
+        Ok(state) => state,
+        Err(why) => {
+            claim.data().sweep.error = Some(why);
+            State::Failed
+        }
+    };
+    store.sweeps.finish(claim.record(), state).await?;
+    Ok(state)
+}
+
+/// The inner error is a failure that no retry will mend.
+async fn carry_on(store: &Store, claim: &mut Claim<RunningSweep>) -> Result<Result<State, String>> {
+    let plan = claim.data().sweep.plan.clone();
+    let source = KeySource::of(plan.scope, &plan.source);
+    let effect = match (claim.data().sweep.effect(), store.sweeper.unusable_set(&source).await?) {
+        (Err(why), _) | (_, Some(why)) => return Ok(Err(why)),
+        (Ok(effect), None) => effect,
+    };
+    if !store.sweeps.checkpoint(claim).await? {
+        return Ok(Ok(State::Cancelled));
+    }
+    // Redis no longer counts the keys that this sweep deleted before it was interrupted, so add them back.
+    let shrinks = plan.expire.is_none() && !matches!(source, KeySource::Set(_));
+    let deleted = if shrinks { claim.data().sweep.tally.changed } else { 0 };
+    let extent = (store.sweeper.walker().extent(&source).await? + deleted).max(1);
+    let mut steps = std::pin::pin!(store.sweeper.steps(&plan, &source, effect, claim.data().walk.clone()));
+    let mut saved = Instant::now();
+    let mut scanned_in_page = 0;
+    while let Some((tally, resume)) = steps.try_next().await? {
+        let RunningSweep { sweep, walk } = claim.data();
+        store.namespace.metrics.sweep_keys.inc_by(tally.changed);
+        scanned_in_page = if resume.as_ref() == Some(walk) { scanned_in_page + tally.scanned } else { 0 };
+        sweep.tally.add(tally);
+        let Some(resume) = resume else { break };
+        *walk = resume;
+        sweep.progress = ((walk.visited + scanned_in_page) as f64 / extent as f64).clamp(sweep.progress, 0.99);
+        if saved.elapsed() >= CHECKPOINT {
+            // If the claim was lost rather than the sweep cancelled, finishing fails too and changes nothing.
+            if !store.sweeps.checkpoint(claim).await? {
+                return Ok(Ok(State::Cancelled));
+            }
+            saved = Instant::now();
+        }
+    }
+    Ok(Ok(State::Done))
+}
