@@ -6,9 +6,9 @@ use std::{
     path::PathBuf,
 };
 
-use bytesize::ByteSize;
 use clap::{Parser, Subcommand, builder::BoolishValueParser};
 
+use super::{redis::RedisFlags, size::size};
 use crate::{
     domain::{
         Millis, Parsed,
@@ -72,37 +72,8 @@ pub struct Flags {
     #[arg(long, env = "CURFEW_ALLOW_FOREIGN_KEYS", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     pub(super) allow_foreign_keys: bool,
 
-    /// redis://, rediss:// or unix:// URLs, joined by commas; REDIS_URL works too [default: embedded]
-    #[arg(long, env = "CURFEW_REDIS_URL", hide_env_values = true, help_heading = "Redis")]
-    pub(super) redis_url: Option<String>,
-
-    /// PEM file of the authorities that rediss:// trusts [default: the system's]
-    #[arg(long, env = "CURFEW_REDIS_CA_FILE", help_heading = "Redis")]
-    pub(super) redis_ca_file: Option<PathBuf>,
-
-    /// The URLs are Sentinels, and this is the primary's name
-    #[arg(long, env = "CURFEW_SENTINEL_MASTER", help_heading = "Redis")]
-    pub(super) sentinel_master: Option<String>,
-
-    /// Connections that each thread may open to each primary, besides two for large values
-    #[arg(long, env = "CURFEW_POOL_SIZE", default_value = "16", help_heading = "Redis")]
-    pub(super) pool_size: NonZeroUsize,
-
-    /// Run Redis as a child; implied on loopback
-    #[arg(long, env = "CURFEW_EMBEDDED", value_parser = BoolishValueParser::new(), help_heading = "Embedded Redis")]
-    pub(super) embedded: bool,
-
-    /// Folder of its append-only file [default: `curfew` in the platform's data folder]
-    #[arg(long, env = "CURFEW_DATA_DIR", help_heading = "Embedded Redis")]
-    pub(super) data_dir: Option<PathBuf>,
-
-    /// Its memory limit [default: 1GiB]
-    #[arg(long, env = "CURFEW_MAX_MEMORY", value_parser = size, help_heading = "Embedded Redis")]
-    pub(super) max_memory: Option<u64>,
-
-    /// Its maxmemory-policy [default: volatile-lru]
-    #[arg(long, env = "CURFEW_EVICTION_POLICY", help_heading = "Embedded Redis")]
-    pub(super) eviction_policy: Option<String>,
+    #[command(flatten)]
+    pub(super) redis: RedisFlags,
 }
 
 #[derive(Clone, Copy, Subcommand)]
@@ -116,8 +87,4 @@ pub enum Command {
 fn address(text: &str) -> Parsed<SocketAddr> {
     let first = text.trim().to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     first.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
-}
-
-fn size(text: &str) -> Parsed<u64> {
-    text.trim().parse().map(|ByteSize(bytes)| bytes).map_err(|_| "give a size such as 512KiB, 10MiB or 1GiB".into())
 }

@@ -2,23 +2,22 @@
 
 mod file;
 mod flags;
+mod redis;
+mod size;
 
 use std::{ffi::OsString, net::SocketAddr, num::NonZeroUsize};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Parser;
-use redis::{ConnectionInfo, IntoConnectionInfo, ProtocolVersion};
 
 pub use self::flags::{Command, Flags};
-use crate::{
-    domain::{
-        Millis,
-        access::{Grant, Policy, Token},
-        event::Webhook,
-        name::parse_namespace,
-        time::{rule::DefaultRule, zone::Zone},
-    },
-    redis::{connector::Connector, embedded::EmbeddedSettings},
+pub(crate) use self::redis::Redis;
+use crate::domain::{
+    Millis,
+    access::{Grant, Policy, Token},
+    event::Webhook,
+    name::parse_namespace,
+    time::{rule::DefaultRule, zone::Zone},
 };
 
 /// Half of the largest string that Redis takes.
@@ -31,11 +30,6 @@ pub struct Config {
     pub(crate) pool_size: usize,
     pub(crate) namespace: String,
     pub(crate) settings: Settings,
-}
-
-pub(crate) enum Redis {
-    Embedded(EmbeddedSettings),
-    External { seeds: Vec<ConnectionInfo>, sentinel_master: Option<String> },
 }
 
 /// What requests and background work consult.
@@ -59,7 +53,7 @@ impl Config {
     }
 
     pub fn from_flags(mut flags: Flags) -> Result<Self> {
-        flags.redis_url = flags.redis_url.or_else(|| variable("REDIS_URL"));
+        flags.redis.redis_url = flags.redis.redis_url.or_else(|| variable("REDIS_URL"));
         let (mut tokens, webhooks) = flags.config.as_deref().map(file::read).transpose()?.unwrap_or_default();
         if let Some(secret) = &flags.token {
             ensure!(
@@ -100,9 +94,9 @@ impl Config {
         Ok(Self {
             listen: flags.listen,
             threads: flags.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
-            pool_size: flags.pool_size.get(),
+            pool_size: flags.redis.pool_size.get(),
             namespace: parse_namespace(&flags.namespace).map_err(|why| anyhow!("--namespace: {why}"))?,
-            redis: if let Some(urls) = &flags.redis_url { external(&flags, urls)? } else { embedded(flags)? },
+            redis: flags.redis.into_settings()?,
             settings,
         })
     }
@@ -116,7 +110,7 @@ fn variable(name: &str) -> Option<String> {
 fn require_explicit_choices(flags: &Flags, has_tokens: bool) -> Result<()> {
     let choices = [
         (has_tokens || flags.no_auth, "who may call: --token, [[tokens]] in --config, or --no-auth"),
-        (flags.redis_url.is_some() || flags.embedded, "which Redis: --redis-url or --embedded"),
+        (flags.redis.redis_url.is_some() || flags.redis.embedded, "which Redis: --redis-url or --embedded"),
         (flags.timezone.is_some() || variable("TZ").is_some(), "whose midnight: --timezone or TZ"),
     ];
     let missing: Vec<_> = choices.iter().filter(|(made, _)| !made).map(|&(_, choice)| choice).collect();
@@ -127,54 +121,4 @@ fn require_explicit_choices(flags: &Flags, has_tokens: bool) -> Result<()> {
         missing.join("\n  - ")
     );
     Ok(())
-}
-
-fn external(flags: &Flags, urls: &str) -> Result<Redis> {
-    let for_embedded = [
-        (flags.embedded, "--embedded"),
-        (flags.data_dir.is_some(), "--data-dir"),
-        (flags.max_memory.is_some(), "--max-memory"),
-        (flags.eviction_policy.is_some(), "--eviction-policy"),
-    ];
-    if let Some((_, flag)) = for_embedded.iter().find(|(given, _)| *given) {
-        bail!("{flag} is for the embedded Redis, and contradicts --redis-url (or REDIS_URL); leave one out");
-    }
-    let read_ca = |path| std::fs::read(path).with_context(|| format!("cannot read --redis-ca-file {path:?}"));
-    let ca_pem = flags.redis_ca_file.as_ref().map(read_ca).transpose()?;
-    let seeds = split_urls(urls).into_iter().enumerate().map(|(index, url)| {
-        // The URL may hold a password, so the error gives only its place in the list.
-        let server = url.trim().into_connection_info().map_err(|_| {
-            anyhow!(
-                "URL {} of --redis-url is not valid; give redis://[user:password@]host[:port][/db], rediss://… or \
-                 unix:///path, with special characters of the password percent-encoded",
-                index + 1
-            )
-        })?;
-        let resp2 = server.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
-        Connector::prepare(server.set_redis_settings(resp2), ca_pem.as_deref())
-    });
-    Ok(Redis::External { seeds: seeds.collect::<Result<_>>()?, sentinel_master: flags.sentinel_master.clone() })
-}
-
-/// A comma starts a new URL only where a scheme follows, since a password may hold one too.
-fn split_urls(list: &str) -> Vec<String> {
-    let mut urls: Vec<String> = Vec::new();
-    for piece in list.trim().trim_end_matches(',').split(',') {
-        match urls.last_mut() {
-            Some(url) if !piece.contains("://") => *url = format!("{url},{piece}"),
-            _ => urls.push(piece.to_owned()),
-        }
-    }
-    urls
-}
-
-fn embedded(flags: Flags) -> Result<Redis> {
-    ensure!(flags.sentinel_master.is_none(), "--sentinel-master needs the Sentinels' URLs in --redis-url");
-    ensure!(flags.redis_ca_file.is_none(), "--redis-ca-file needs a rediss:// URL in --redis-url");
-    let data_dir = flags.data_dir.or_else(|| Some(dirs::data_dir()?.join("curfew")));
-    Ok(Redis::Embedded(EmbeddedSettings {
-        data_dir: data_dir.context("this user has no data folder; pass --data-dir")?,
-        max_memory: flags.max_memory.unwrap_or(1 << 30),
-        eviction_policy: flags.eviction_policy.map_or_else(|| "volatile-lru".into(), |policy| policy.trim().into()),
-    }))
 }
