@@ -10,9 +10,12 @@ use tokio::runtime::Handle;
 use super::{fault::Fault, pool::Pool};
 use crate::telemetry::Metrics;
 
-/// A job weighs its bytes plus this for each key, so one limit bounds a round trip in both count and bytes.
+/// A job weighs the most bytes that it can send and receive, plus this for each key, so one limit bounds a round in
+/// both count and bytes.
 pub const KEY_WEIGHT: usize = 4 << 10;
 pub const ROUND_WEIGHT: usize = 128 * KEY_WEIGHT;
+/// For the lanes that carry large values, so that a slow network still takes several in one round trip.
+pub const LARGE_ROUND_WEIGHT: usize = 4 << 20;
 const FEW_JOBS: usize = 4;
 
 pub trait Job: Sized + Send + 'static {
@@ -107,7 +110,10 @@ impl<J: Job> Lanes<J> {
             state.running -= 1;
             return None;
         }
-        let count = fitting(state.jobs.iter().map(J::weight));
+        let count = fitting(
+            state.jobs.iter().map(J::weight),
+            if self.runtime.is_some() { LARGE_ROUND_WEIGHT } else { ROUND_WEIGHT },
+        );
         let jobs = state.take(count);
         state.last_round = count;
         self.open_lane(&mut state);
@@ -127,11 +133,11 @@ impl<J: Job> AnyLanes for Arc<Lanes<J>> {
 }
 
 /// How many of these weights make one round trip: at least one, however heavy.
-pub fn fitting(weights: impl Iterator<Item = usize>) -> usize {
+pub fn fitting(weights: impl Iterator<Item = usize>, round_weight: usize) -> usize {
     let mut total = 0;
     let within = weights.take_while(|weight| {
         total += weight;
-        total <= ROUND_WEIGHT
+        total <= round_weight
     });
     within.count().max(1)
 }

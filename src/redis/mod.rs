@@ -1,5 +1,6 @@
 //! The way to Redis: connections, batching, discovery and health. It knows nothing of entries.
 
+pub mod buffers;
 pub mod client;
 pub mod connector;
 pub mod discovery;

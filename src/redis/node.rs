@@ -10,6 +10,7 @@ use redis::ConnectionInfo;
 use tokio::runtime::Handle;
 
 use super::{
+    buffers::BufferBudget,
     connector::Connector,
     health::Health,
     lane::{AnyLanes, Job, Lanes},
@@ -27,6 +28,7 @@ const LARGE_CONNECTIONS: usize = 2;
 #[derive(Clone, Copy)]
 pub enum Traffic {
     Reads,
+    Entries,
     Writes,
     Scans,
 }
@@ -44,15 +46,17 @@ pub struct Node {
 
 impl Node {
     pub fn new(server: ConnectionInfo, connector: &Connector, metrics: &Arc<Metrics>) -> Self {
-        let channel = |size, runtime| Channel {
-            pool: Arc::new(Pool::new(server.clone(), size)),
+        let channel = |size, runtime, buffers| Channel {
+            pool: Arc::new(Pool::new(server.clone(), size, buffers)),
             size,
             runtime,
             metrics: metrics.clone(),
             lanes: Default::default(),
         };
-        let by_thread = (0..connector.threads).map(|_| channel(connector.pool_size, None)).collect();
-        let large = channel(LARGE_CONNECTIONS, Some(connector.background.clone()));
+        let buffers = Arc::<BufferBudget>::default();
+        let by_thread = (0..connector.threads).map(|_| channel(connector.pool_size, None, buffers.clone())).collect();
+        // Large values have a budget of their own, so that small requests never wait for one to be sent.
+        let large = channel(LARGE_CONNECTIONS, Some(connector.background.clone()), Arc::default());
         Self { address: server.addr().to_string(), by_thread, large, health: Mutex::default(), server }
     }
 

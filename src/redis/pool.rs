@@ -1,6 +1,9 @@
 //! One thread's pool of connections to one server, and a round trip on one of them.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use deadpool_redis::{Connection, Manager, PoolError, Runtime};
 use futures_util::FutureExt;
@@ -8,7 +11,7 @@ use parking_lot::Mutex;
 use redis::{AsyncConnectionConfig, ConnectionInfo, ErrorKind, Pipeline, RedisError, Value};
 use tokio::sync::Semaphore;
 
-use super::fault::Fault;
+use super::{buffers::BufferBudget, fault::Fault};
 
 /// Callers get an answer within two seconds of an outage. This leaves half a second of that for everything else.
 const TIMEOUT: Duration = Duration::from_millis(1500);
@@ -21,12 +24,13 @@ pub struct Pool {
     pool: deadpool_redis::Pool,
     /// One permit for each connection that may be in a round trip.
     turns: Semaphore,
+    buffers: Arc<BufferBudget>,
     /// Connections that have just worked. They skip the pool's health check, which would double the round trips.
     warm: Mutex<Vec<(Connection, Instant)>>,
 }
 
 impl Pool {
-    pub fn new(server: ConnectionInfo, size: usize) -> Self {
+    pub fn new(server: ConnectionInfo, size: usize, buffers: Arc<BufferBudget>) -> Self {
         let no_timeouts = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let manager = Manager::new_with_config(server, no_timeouts).expect("the address is already parsed");
         let pool = deadpool_redis::Pool::builder(manager)
@@ -34,15 +38,16 @@ impl Pool {
             .runtime(Runtime::Tokio1)
             .build()
             .expect("a runtime is set");
-        Self { pool, turns: Semaphore::new(size), warm: Mutex::default() }
+        Self { pool, turns: Semaphore::new(size), buffers, warm: Mutex::default() }
     }
 
     /// Sends once and never again: after a fault, only the caller knows whether a repeat is harmless.
-    /// An error reply is one of the values.
+    /// An error reply is one of the values. `bytes` is the most that the commands and their replies can take.
     pub async fn round_trip(&self, pipeline: &Pipeline, bytes: usize) -> Result<Vec<Value>, Fault> {
         let mut held = None;
         let exchange = async {
             let _turn = self.turns.acquire().await;
+            let _charge = self.buffers.charge(bytes).await;
             let replies = loop {
                 if let Some(replies) = send_if_open(held.insert(self.check_out().await?), pipeline).await {
                     break replies?;

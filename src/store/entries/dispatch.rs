@@ -19,7 +19,7 @@ use crate::{
         name::Key,
         operation::{Operation, Outcome},
     },
-    redis::lane::fitting,
+    redis::lane::{ROUND_WEIGHT, fitting},
     store::{
         error::{Result, StoreError},
         format::keys::{Partition, PartitionKeys},
@@ -155,7 +155,7 @@ impl Entries {
                 true => self.read_size.weight(),
                 false => writes::weight(operation),
             };
-            let size = fitting(rest.as_slice().iter().map(weigh));
+            let size = fitting(rest.as_slice().iter().map(weigh), ROUND_WEIGHT);
             let chunk: Vec<_> = rest.by_ref().take(size).collect();
             let outage = if in_script {
                 outcomes.extend(self.writer.write(partition, chunk, limit.clone()).await);
