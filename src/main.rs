@@ -31,13 +31,17 @@ async fn main() -> ExitCode {
 
 async fn serve(flags: Flags) -> anyhow::Result<()> {
     curfew::start_logging(flags.log_format);
+    let mut hangup = signal(SignalKind::hangup())?;
     let server = Server::start(Config::from_flags(flags)?, Clock::system())?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let address = server.address();
     tracing::info!(%address, "listening; try http://{address}/docs");
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => server.reload(),
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+        }
     }
     tracing::info!("stopping");
     server.stop();

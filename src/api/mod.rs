@@ -11,11 +11,8 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::http::router::Router;
-use self::http::{
-    app::{App, Gate},
-    router::Endpoint,
-};
+use self::http::{app::App, gate::Gate, router::Endpoint};
+pub use self::http::{router::Router, usage::Usage};
 use crate::{config::Settings, store::Store};
 
 fn endpoints() -> Vec<Endpoint> {
@@ -27,7 +24,8 @@ pub fn openapi_json() -> String {
     schema::openapi::document(&endpoints())
 }
 
-pub fn router(store: Arc<Store>, settings: Settings, stopping: CancellationToken) -> Router {
-    let gate = Gate::new(&settings.policy);
+/// One thread's router. It must be made within that thread's runtime.
+pub fn router(store: Arc<Store>, settings: Settings, usage: Arc<Usage>, stopping: CancellationToken) -> Router {
+    let gate = Gate::open(settings.live.policy.clone(), usage);
     Router::new(&Arc::new(App { store, settings, gate, stopping, openapi_json }), endpoints())
 }

@@ -44,16 +44,18 @@ struct WebhookTable {
 
 type Mistake = (Range<usize>, String);
 
-pub fn read(path: &Path) -> Result<(Vec<Token>, Vec<Webhook>)> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
-    parse(&text).map_err(|(span, why)| {
+pub fn read(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))
+}
+
+pub fn parse(path: &Path, text: &str) -> Result<(Vec<Token>, Vec<Webhook>)> {
+    tables(text).map_err(|(span, why)| {
         let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
         anyhow!("{}, line {line}: {why}", path.display())
     })
 }
 
-fn parse(text: &str) -> Result<(Vec<Token>, Vec<Webhook>), Mistake> {
+fn tables(text: &str) -> Result<(Vec<Token>, Vec<Webhook>), Mistake> {
     let tables: Tables = toml::from_str(text).map_err(|error| {
         // serde quotes a value of the wrong type, which may be a secret.
         let why = match error.message().rsplit_once(", expected ") {

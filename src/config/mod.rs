@@ -2,19 +2,21 @@
 
 mod file;
 mod flags;
+mod live;
 mod redis;
 mod size;
 
 use std::{ffi::OsString, net::SocketAddr, num::NonZeroUsize};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
 pub use self::flags::{Command, Flags};
+use self::live::{Live, Reloader, Sources};
 pub(crate) use self::redis::Redis;
 use crate::domain::{
     Millis,
-    access::{Grant, Policy, Token},
+    access::{Grant, Token},
     event::Webhook,
     name::parse_namespace,
     time::{rule::DefaultRule, zone::Zone},
@@ -30,6 +32,7 @@ pub struct Config {
     pub(crate) pool_size: usize,
     pub(crate) namespace: String,
     pub(crate) settings: Settings,
+    pub(crate) reloader: Reloader,
 }
 
 /// What requests and background work consult.
@@ -38,7 +41,7 @@ pub(crate) struct Settings {
     pub zone: Zone,
     pub default_rule: DefaultRule,
     pub max_value_size: usize,
-    pub policy: Policy,
+    pub live: Live,
     pub allow_foreign_keys: bool,
     pub event_retention: Millis,
     pub webhooks: Vec<Webhook>,
@@ -54,29 +57,12 @@ impl Config {
 
     pub fn from_flags(mut flags: Flags) -> Result<Self> {
         flags.redis.redis_url = flags.redis.redis_url.or_else(|| variable("REDIS_URL"));
-        let (mut tokens, webhooks) = flags.config.as_deref().map(file::read).transpose()?.unwrap_or_default();
-        if let Some(secret) = &flags.token {
-            ensure!(
-                !tokens.iter().any(|token| token.is(secret.trim().as_bytes())),
-                "--token is also in the config file"
-            );
-            tokens.push(Token::new("--token", secret, Grant::EVERYTHING).map_err(|why| anyhow!("--token: {why}"))?);
-        }
-        require_explicit_choices(&flags, !tokens.is_empty())?;
-        // A failed export leaves an empty file, which must not pass for a choice to have no tokens.
-        if let Some(path) = flags.config.as_ref().filter(|_| tokens.is_empty() && webhooks.is_empty()) {
-            ensure!(
-                flags.no_auth,
-                "{} has no [[tokens]] and no [[webhooks]]; add some, or leave out --config",
-                path.display()
-            );
-        }
-        let policy = match (tokens.is_empty(), flags.no_auth) {
-            (false, true) => bail!("--no-auth contradicts --token and the config file's tokens; give one or the other"),
-            (false, false) => Policy::Tokens(tokens),
-            (true, true) => Policy::Anyone,
-            (true, false) => Policy::Local,
-        };
+        let token = flags.token.as_ref().map(|secret| Token::new("--token", secret, Grant::EVERYTHING));
+        let token = token.transpose().map_err(|why| anyhow!("--token: {why}"))?;
+        let reloader = Reloader::new(Sources { path: flags.config.clone(), token, no_auth: flags.no_auth })?;
+        let live = reloader.live();
+        let webhooks = live.webhooks.borrow().clone();
+        require_explicit_choices(&flags, !live.policy.borrow().tokens().is_empty())?;
         ensure!(
             (1..=MAX_VALUE_SIZE_LIMIT).contains(&flags.max_value_size),
             "--max-value-size must be from 1 B to 256MiB"
@@ -86,7 +72,7 @@ impl Config {
             zone: zone.map_err(|why| anyhow!("cannot tell the system's time zone ({why}); pass --timezone"))?,
             default_rule: flags.default_expires,
             max_value_size: flags.max_value_size as usize,
-            policy,
+            live,
             allow_foreign_keys: flags.allow_foreign_keys,
             event_retention: flags.event_retention,
             webhooks,
@@ -98,6 +84,7 @@ impl Config {
             namespace: parse_namespace(&flags.namespace).map_err(|why| anyhow!("--namespace: {why}"))?,
             redis: flags.redis.into_settings()?,
             settings,
+            reloader,
         })
     }
 }

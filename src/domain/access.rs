@@ -37,6 +37,12 @@ impl Grant {
     pub fn covers(&self, name: &str) -> bool {
         self.prefixes.as_ref().is_none_or(|prefixes| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
+
+    /// Whether this allows all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        let covered = |prefixes: &Vec<String>| prefixes.iter().all(|prefix| self.covers(prefix));
+        self.role >= other.role && other.prefixes.as_ref().map_or(self.prefixes.is_none(), covered)
+    }
 }
 
 #[derive(Clone)]
@@ -59,6 +65,10 @@ impl Token {
     pub fn is(&self, offered: &[u8]) -> bool {
         verify_slices_are_equal(self.secret.as_bytes(), offered).is_ok()
     }
+
+    pub fn has_secret_of(&self, other: &Self) -> bool {
+        self.secret == other.secret
+    }
 }
 
 /// Who may call.
@@ -68,4 +78,10 @@ pub enum Policy {
     /// Any program on this machine, but no web page.
     Local,
     Anyone,
+}
+
+impl Policy {
+    pub fn tokens(&self) -> &[Token] {
+        if let Self::Tokens(tokens) = self { tokens } else { &[] }
+    }
 }

@@ -17,6 +17,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket},
     runtime::Handle,
+    sync::Notify,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -43,6 +44,7 @@ pub struct Server {
     address: SocketAddr,
     stopping: CancellationToken,
     killed: CancellationToken,
+    reload: Arc<Notify>,
     control: Option<JoinHandle<()>>,
 }
 
@@ -52,8 +54,10 @@ impl Server {
         let (stopping, killed) = (CancellationToken::new(), CancellationToken::new());
         let (report, started) = mpsc::channel();
         let signals = (stopping.clone(), killed.clone());
+        let reload = Arc::new(Notify::new());
+        let asked = reload.clone();
         let control = spawn_runtime("curfew-control".into(), async move {
-            match Replica::start(config, clock, &signals.0).await {
+            match Replica::start(config, clock, &signals.0, asked).await {
                 Ok((replica, address)) => {
                     let _ = report.send(Ok(address));
                     replica.run(signals.0, signals.1).await;
@@ -62,11 +66,16 @@ impl Server {
             }
         })?;
         let address = started.recv().context("the server's thread ended early")??;
-        Ok(Self { address, stopping, killed, control: Some(control) })
+        Ok(Self { address, stopping, killed, reload, control: Some(control) })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Has the `--config` file read again now.
+    pub fn reload(&self) {
+        self.reload.notify_one();
     }
 
     /// Fails `/readyz`, ends long polls and streams, and finishes the requests under way.
@@ -90,8 +99,13 @@ struct Replica {
 }
 
 impl Replica {
-    async fn start(config: Config, clock: Clock, stopping: &CancellationToken) -> Result<(Self, SocketAddr)> {
-        let Config { listen: address, threads, redis, pool_size, namespace, settings } = config;
+    async fn start(
+        config: Config,
+        clock: Clock,
+        stopping: &CancellationToken,
+        reload: Arc<Notify>,
+    ) -> Result<(Self, SocketAddr)> {
+        let Config { listen: address, threads, redis, pool_size, namespace, settings, reloader } = config;
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");
         let (embedded, seeds, sentinel_master) = match redis {
@@ -116,6 +130,7 @@ impl Replica {
         discovery.connect().await?;
         tokio::spawn(discovery.follow());
         workers::start(&store, &settings)?;
+        tokio::spawn(reloader.follow(reload));
         let serving = Serving::start(threads, &shared, &settings, stopping)?;
         let address = listener.local_addr()?;
         Ok((Self { listener, serving, embedded }, address))

@@ -35,12 +35,14 @@ pub struct Serving {
 impl Serving {
     pub fn start(count: usize, shared: &Shared, settings: &Settings, stopping: &CancellationToken) -> Result<Self> {
         let closing = CancellationToken::new();
+        let usage = Arc::new(api::Usage::default());
         let start = |index| {
             let store = Store::new(shared, index);
-            let router = Arc::new(api::router(store, settings.clone(), stopping.child_token()));
+            let (settings, usage, stopping) = (settings.clone(), usage.clone(), stopping.child_token());
             let (arrivals, mut arrived) = mpsc::unbounded_channel();
             let closing = closing.child_token();
             let handle = spawn_runtime(format!("curfew-{index}"), async move {
+                let router = Arc::new(api::router(store, settings, usage, stopping));
                 while let Some((stream, counted)) = arrived.recv().await {
                     tokio::spawn(serve(stream, router.clone(), closing.clone(), counted));
                 }

@@ -1,52 +1,67 @@
 //! Who is calling, and the one place that decides what they may touch.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
+use axum::http::HeaderMap;
 
-use super::app::App;
+use super::{app::App, gate::Pass};
 use crate::{
     api::schema::problem::{Code, Problem, Result},
     domain::{
         Millis,
-        access::{Grant, Policy, Role},
+        access::Role,
         name::{Key, Name},
         quoted,
     },
 };
 
-const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
-
 #[derive(Clone)]
 pub struct Caller {
     pub app: Arc<App>,
-    pub grant: Arc<Grant>,
+    pub grant: Arc<Pass>,
 }
 
 impl Caller {
     /// Identifies the caller and checks their role. Open pages need none, and get a caller that may touch no key.
     pub fn admit(app: &Arc<App>, headers: &HeaderMap, needs: Option<Role>) -> Result<Self> {
         let Some(role) = needs else {
-            return Ok(Self {
-                app: app.clone(),
-                grant: Arc::new(Grant { role: Role::Read, prefixes: Some(Vec::new()) }),
-            });
+            return Ok(Self { app: app.clone(), grant: app.gate.visitor.clone() });
         };
-        let place = match &app.settings.policy {
-            Policy::Anyone => 0,
-            Policy::Local => refuse_web_pages(headers).map(|()| 0)?,
-            Policy::Tokens(tokens) => {
-                let offered =
-                    bearer(headers).ok_or_else(|| Code::Unauthorized.because("send Authorization: Bearer <token>"))?;
-                let place = tokens.iter().position(|token| token.is(offered));
-                let place =
-                    place.ok_or_else(|| Code::Unauthorized.because("that token is not known; send one that is"))?;
-                tracing::trace!(token = tokens[place].name, "admitted");
-                place
-            }
-        };
-        let caller = Self { app: app.clone(), grant: app.gate.0[place].clone() };
+        let caller = Self { app: app.clone(), grant: app.gate.identify(headers)? };
+        if let Some(usage) = &caller.grant.usage {
+            usage.requests.inc();
+        }
         caller.require(role).map(|()| caller)
+    }
+
+    /// Waits for a caller's `wait`, or until the replica stops or the caller's token is withdrawn.
+    pub async fn wait(&self, millis: Millis) {
+        tokio::select! {
+            () = tokio::time::sleep(Duration::from_millis(millis.unsigned_abs())) => {}
+            () = self.app.stopping.cancelled() => {}
+            () = self.grant.withdrawn.cancelled() => {}
+        }
+    }
+
+    /// Refuses a caller whose token was withdrawn while they waited.
+    pub fn confirm(&self) -> Result<()> {
+        if self.grant.withdrawn.is_cancelled() {
+            return Err(Code::Unauthorized.because("this token was removed or narrowed while the call waited"));
+        }
+        Ok(())
+    }
+
+    /// Counts a read of a value as this token's hit or miss.
+    pub fn count_read(&self, found: bool) {
+        if let Some(usage) = &self.grant.usage {
+            if found { &usage.hits } else { &usage.misses }.inc();
+        }
+    }
+
+    /// The metrics that name tokens, if the request for this open page came with an admin token.
+    pub fn usage_for_admin(&self, headers: &HeaderMap) -> String {
+        let admin = Self::admit(&self.app, headers, Some(Role::Admin));
+        if admin.is_ok_and(|admin| admin.grant.usage.is_some()) { self.app.gate.usage.encode() } else { String::new() }
     }
 
     pub fn now(&self) -> Millis {
@@ -89,34 +104,4 @@ impl Caller {
         let name = Name::parse(text).map_err(|why| Problem::invalid("name", why))?;
         self.require_within(&name).map(|()| name)
     }
-}
-
-fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
-    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
-}
-
-/// A web page can make the browser call loopback directly, or under the page's own name through DNS rebinding.
-fn refuse_web_pages(headers: &HeaderMap) -> Result<()> {
-    let text = |value: &'_ HeaderValue| value.to_str().map(str::to_ascii_lowercase).unwrap_or_default();
-    let host = headers.get(header::HOST).map(|host| host.to_str().unwrap_or_default());
-    let own_origin =
-        |origin| text(origin).split_once("://").zip(host).is_some_and(|((_, at), host)| at.eq_ignore_ascii_case(host));
-    // An image or a script tag sends no Origin, but the browser still says where it came from.
-    let embedded = headers.get(FETCH_SITE).is_some_and(|site| site != "same-origin" && site != "none");
-    if host.is_none_or(is_loopback) && headers.get(header::ORIGIN).is_none_or(own_origin) && !embedded {
-        return Ok(());
-    }
-    Err(Code::Forbidden
-        .because("with no tokens, only programs on this machine may call; use localhost, or set --token"))
-}
-
-fn is_loopback(host: &str) -> bool {
-    let name = match host.strip_prefix('[') {
-        Some(bracketed) => bracketed.split(']').next(),
-        None => host.split(':').next(),
-    };
-    name.is_some_and(|name| {
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
-    })
 }

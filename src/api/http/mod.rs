@@ -3,7 +3,9 @@
 pub mod app;
 pub mod auth;
 pub mod body;
+pub mod gate;
 pub mod middleware;
 pub mod request;
 pub mod respond;
 pub mod router;
+pub mod usage;

@@ -20,6 +20,8 @@ pub struct TestApp {
     client: Client,
     settings: Builder,
     pub clock: Clock,
+    /// The `--config` file, if the builder was given its text. The replica follows its changes.
+    pub config_file: NamedTempFile,
     pub redis: Arc<Backend>,
 }
 
@@ -100,7 +102,7 @@ impl Builder {
         if let Some(token) = &self.token {
             client = client.with_token(token);
         }
-        TestApp { server: Some(server), client, settings: self, clock, redis }
+        TestApp { server: Some(server), client, settings: self, clock, config_file: file, redis }
     }
 }
 
