@@ -17,7 +17,7 @@ use crate::{
         expiry::Expiry,
         time::{
             duration, instant,
-            rule::{Rule, RuleText, Stated, Word},
+            rule::{RuleText, Stated, Word},
             zone::Zone,
         },
     },
@@ -48,23 +48,37 @@ pub const JITTER: Typed<Millis> =
         .parsed(duration::parse);
 pub const FROM: Param =
     Param::new("from", Kind::Time, "Counts the rule from this instant, such as the time that the data was read.");
+pub const ANCHOR: Param = Param::new(
+    "anchor",
+    Kind::Time,
+    "Days, weeks, months, quarters and years count from this instant's date and time of day in `tz`, such as the day \
+     that a customer signed up. A day that a month lacks means its last.",
+);
+pub const UNTIL: Param = Param::new(
+    "until",
+    Kind::Time,
+    "A calendar word such as `midnight`, or an instant. The entry ends by then, and no later change of deadline \
+     passes it.",
+);
 
 /// All of a rule but `expires`, whose allowed words differ from call to call.
-pub const RULE: &[Param] = &[TZ.param, TTL, AT, CRON, JITTER.param, FROM];
+pub const RULE: &[Param] = &[TZ.param, TTL, AT, CRON, JITTER.param, FROM, ANCHOR, UNTIL];
 
 /// How a group and a sweep's plan both show a stored rule. Each adds `expires` itself, because a group always has one,
-/// and a plan adds `ttl`, which a group never has.
+/// and a plan adds `ttl` and `until`, which a group never has.
 #[derive(Serialize, ToSchema)]
 pub struct RuleArguments {
     #[serde(skip_serializing_if = "Option::is_none")]
     cron: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    anchor: Option<String>,
 }
 
 impl From<&RuleText> for RuleArguments {
-    fn from(RuleText { expires: _, ttl: _, at, cron }: &RuleText) -> Self {
-        Self { cron: cron.clone(), at: at.clone() }
+    fn from(RuleText { expires: _, ttl: _, at, cron, anchor, until: _ }: &RuleText) -> Self {
+        Self { cron: cron.clone(), at: at.clone(), anchor: anchor.clone() }
     }
 }
 
@@ -74,22 +88,30 @@ pub fn zone(caller: &Caller, fields: &Fields) -> Result<Zone> {
 
 pub fn rule_text(fields: &Fields) -> Result<RuleText> {
     let text = |param| Ok::<_, Problem>(fields.text(param)?.map(|text| text.trim().to_owned()));
-    Ok(RuleText { expires: text(&EXPIRES)?, ttl: text(&TTL)?, at: text(&AT)?, cron: text(&CRON)? })
+    Ok(RuleText {
+        expires: text(&EXPIRES)?,
+        ttl: text(&TTL)?,
+        at: text(&AT)?,
+        cron: text(&CRON)?,
+        anchor: text(&ANCHOR)?,
+        until: text(&UNTIL)?,
+    })
 }
 
 /// `None` is `expires=keep`.
 pub fn expiry_or_keep(fields: &Fields, zone: &Zone) -> Result<Option<Expiry>> {
-    let rule = match rule_text(fields)?.parse(zone)? {
+    let text = rule_text(fields)?;
+    let rule = match text.parse_new(zone)? {
         Stated::Keep => return Ok(None),
         Stated::Rule(rule) => Some(rule),
         Stated::Nothing => None,
     };
     let jitter = fields.get(&JITTER)?.unwrap_or(0);
-    if jitter > 0 && matches!(rule, Some(Rule::Never)) {
+    if jitter > 0 && text.word() == Some(Word::Never) {
         return Err(Problem::invalid("jitter", "it contradicts expires=never; leave one out"));
     }
     let from = fields.parsed(&FROM, |text| instant::parse_start(text, zone))?;
-    Ok(Some(Expiry { rule, jitter, from, ..Expiry::default() }))
+    Ok(Some(Expiry { rule, until: text.until(zone)?, jitter, from, ..Expiry::default() }))
 }
 
 pub fn expiry(fields: &Fields, zone: &Zone) -> Result<Expiry> {

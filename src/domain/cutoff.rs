@@ -33,10 +33,22 @@ impl Cutoff {
         Word::calendar().chain([Word::Cron, Word::At]).collect()
     }
 
-    pub fn parse(text: CutoffText) -> Result<Self, BadParameter> {
+    pub fn parse_new(rule: RuleText, zone: Zone, grace_ms: Millis) -> Result<Self, BadParameter> {
+        let stated = rule.parse_new(&zone)?;
+        Self::new(CutoffText { rule, tz: zone.name().into(), grace_ms }, zone, stated)
+    }
+
+    pub fn from_stored(text: CutoffText) -> Result<Self, BadParameter> {
         let zone = Zone::from_stored(&text.tz).map_err(|why| ("tz", why))?;
-        match text.rule.parse(&zone)? {
-            Stated::Rule(rule @ (Rule::Repeating(_) | Rule::At(_))) => Ok(Self { text, zone, rule }),
+        let stated = text.rule.parse(&zone)?;
+        Self::new(text, zone, stated)
+    }
+
+    fn new(text: CutoffText, zone: Zone, stated: Stated) -> Result<Self, BadParameter> {
+        match stated {
+            Stated::Rule(rule @ (Rule::Periodic(_) | Rule::Repeating(_) | Rule::At(_))) => {
+                Ok(Self { text, zone, rule })
+            }
             _ => Err(("expires", "a group needs a calendar word such as midnight, a `cron` pattern or `at`".into())),
         }
     }

@@ -11,9 +11,10 @@ use crate::{
         schema::problem::Result,
     },
     domain::{
+        Millis,
         access::Role,
         json::DeadlineFields,
-        time::{rule::Rule, zone::Shown},
+        time::{deadline::Deadline, rule::Rule, zone::Shown},
     },
 };
 
@@ -47,13 +48,19 @@ async fn preview(call: Call) -> Result<Json<Preview>> {
     call.store().entries.policy().apply_default(&mut expiry, &zone);
     let from = expiry.from.unwrap_or_else(|| call.caller.now());
     let resolved = expiry.resolve(from, std::iter::empty())?;
-    let following = match expiry.rule.or(expiry.fallback) {
-        Some(Rule::Repeating(calendar)) => {
-            let deadlines = std::iter::successors(Some(resolved.period_end.0), |&last| calendar.next(last));
-            deadlines.skip(1).take(4).map(|deadline| zone.show(deadline)).collect()
-        }
-        _ => Vec::new(),
+    let rule = expiry.rule.as_ref().or(expiry.fallback.as_ref());
+    // A ceiling alone, or one on a rule that gives no deadline, is the rule in effect.
+    let rule = if matches!(rule, Some(Rule::Never)) { expiry.until.as_deref() } else { rule };
+    // What a write at the moment of each deadline would get. None follows an `until` that has passed.
+    let next = |&last: &Millis| {
+        let ceiling = match expiry.until.as_deref() {
+            Some(until) => until.deadline(last, last).ok()?,
+            None => Deadline::NEVER,
+        };
+        Some(rule?.following(last)?.min(ceiling.0)).filter(|&next| next > last)
     };
+    let deadlines = std::iter::successors(Some(resolved.period_end.0), next);
+    let following = deadlines.skip(1).take(4).map(|deadline| zone.show(deadline)).collect();
     Ok(Json(Preview {
         tz: zone.name().into(),
         deadline: DeadlineFields::new(resolved.deadline, from, &zone),

@@ -14,7 +14,7 @@ use crate::{
             respond::Json,
             router::Endpoint,
         },
-        rule::{self, AT, CRON, RuleArguments, TZ},
+        rule::{self, ANCHOR, AT, CRON, RuleArguments, TZ},
         schema::{
             endpoint::Takes,
             fields::Fields,
@@ -38,7 +38,7 @@ const WHEN: Param = Param::new(
     Kind::Expires(Cutoff::words),
     "When members are cut off. `cron` or `at` alone implies its word; `at` is a single cut-off.",
 );
-static GROUP_RULE: Shape = Shape { name: "GroupRule", fields: &[&[WHEN, TZ.param, CRON, AT, GRACE.param]] };
+static GROUP_RULE: Shape = Shape { name: "GroupRule", fields: &[&[WHEN, TZ.param, CRON, AT, ANCHOR, GRACE.param]] };
 static MEMBERS: Shape = Shape { name: "Members", fields: &[&[KEYS]] };
 
 #[derive(Serialize, ToSchema)]
@@ -127,10 +127,10 @@ async fn put(mut call: Call) -> Result<Json<Group>> {
     let name = call.name()?;
     let body = call.body(SMALL_BODY_BYTES).await?;
     let fields = Fields::from_json(&body, GROUP_RULE.fields)?;
-    let tz = rule::zone(&call.caller, &fields)?.name().into();
+    let zone = rule::zone(&call.caller, &fields)?;
     let grace_ms = fields.get(&GRACE)?;
     let now = call.caller.now();
-    let cutoff = Cutoff::parse(CutoffText { rule: rule::rule_text(&fields)?, tz, grace_ms })?.starting(now)?;
+    let cutoff = Cutoff::parse_new(rule::rule_text(&fields)?, zone, grace_ms)?.starting(now)?;
     call.store().groups.set_rule(&name, Some(&cutoff), &call.caller.grant).await?;
     Ok(Json(Group::new(&name, cutoff, now)))
 }

@@ -8,7 +8,10 @@ use croner::{
 };
 use parking_lot::Mutex;
 
-use super::zone::{Zone, timestamp};
+use super::{
+    pattern::Pattern,
+    zone::{Zone, timestamp},
+};
 use crate::domain::{Millis, Parsed, quoted};
 
 const MAX_PATTERN_BYTES: usize = 512;
@@ -25,15 +28,24 @@ thread_local! {
 pub struct Calendar {
     cron: Cron,
     zone: Zone,
+    /// Why a request may not use this pattern, though a stored rule may.
+    ambiguity: Option<String>,
     /// Every instant in this range has the range's end as its next match.
     period: Mutex<Range<Millis>>,
 }
 
 impl Calendar {
-    /// The same pattern and zone give the same calendar, so its next match is computed once a period.
+    /// Reads the pattern of a request.
+    pub fn parse_new(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
+        let calendar = Self::get(pattern, zone)?;
+        calendar.ambiguity.clone().map_or(Ok(calendar), Err)
+    }
+
+    /// Reads a pattern that was stored. The same pattern and zone give the same calendar, so its next match is computed once a period.
     pub fn get(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
         if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
-            return Err(refusal(pattern, "is not a cron pattern"));
+            return Err(Pattern::new(&pattern[..pattern.floor_char_boundary(MAX_PATTERN_BYTES)])
+                .unreadable("it is over 512 bytes, or not ASCII"));
         }
         let name = [&zone.name(), pattern].join(" ");
         REMEMBERED.with_borrow_mut(|remembered| {
@@ -49,19 +61,19 @@ impl Calendar {
         })
     }
 
-    fn parse(pattern: &str, zone: &Zone) -> Parsed<Self> {
-        // Crontab takes either day field as enough, unless one starts with `*`: `*/2` narrows the other.
-        let mut day_fields = pattern.split_whitespace().rev().step_by(2).take(2);
+    fn parse(text: &str, zone: &Zone) -> Parsed<Self> {
+        let pattern = Pattern::new(text);
         let parser = CronParser::builder()
             .year(Year::Disallowed)
             .fixed_time_rule(FixedTimeRule::NoWildcard)
             .sloppy_ranges(true)
-            .dom_and_dow(day_fields.any(|field| field.starts_with('*')))
+            .dom_and_dow(pattern.needs_both_days())
             .build();
-        let cron =
-            parser.parse(pattern).map_err(|error| refusal(pattern, &format!("is not a cron pattern ({error})")))?;
-        let calendar = Self { cron, zone: zone.clone(), period: Mutex::default() };
-        calendar.next(LAST_CYCLE_START).ok_or_else(|| refusal(pattern, "never matches"))?;
+        let mut cron = parser.parse(text).map_err(|error| pattern.unreadable(&error.to_string()))?;
+        // croner takes `0/1` for a list of fixed times, which would not occur twice in a repeated hour as `*/1` does.
+        cron.pattern.seconds.from_wildcard |= pattern.steps_through_the_day();
+        let calendar = Self { cron, zone: zone.clone(), ambiguity: pattern.ambiguity(), period: Mutex::default() };
+        calendar.next(LAST_CYCLE_START).ok_or_else(|| format!("{} never matches", quoted(text)))?;
         Ok(calendar)
     }
 
@@ -75,8 +87,4 @@ impl Calendar {
         }
         Some(period.end)
     }
-}
-
-fn refusal(pattern: &str, why: &str) -> String {
-    format!("{} {why}; send five fields (minute hour day month weekday), or six with seconds first", quoted(pattern))
 }

@@ -2,12 +2,14 @@
 
 use jiff::{
     Timestamp,
-    civil::{Date, Time},
-    fmt::strtime,
+    civil::{Date, DateTime, Time},
     tz::Offset,
 };
 
-use super::zone::{Zone, parse_offset, prefixed_offset, timestamp};
+use super::{
+    spelled,
+    zone::{Zone, parse_offset, prefixed_offset, timestamp},
+};
 use crate::domain::{Millis, Parsed, quoted};
 
 /// The last days of year 0. Earlier instants fall in a negative year in some zone, and RFC 3339 has none.
@@ -29,11 +31,18 @@ impl When {
             (10 | 13, None | Some(b'.')) => unix(text, digits).map(Self::Exact),
             (4, Some(b'-' | b'/')) => dated(text, zone)?.map(Self::Exact),
             (1 | 2, Some(b':')) => time_of_day(text, zone)?,
-            (0, _) => spelled_out(text).map(Self::Exact),
+            (0, _) => spelled::parse(text, zone).map(Self::Exact),
             _ => None,
         };
         let too_early = |when: &Self| matches!(when, Self::Exact(at) if at.as_second() < EARLIEST_UNIX_SECOND);
         parsed.filter(|when| !too_early(when)).ok_or_else(|| {
+            if spelled::split_abbreviation(text).is_some() {
+                return format!(
+                    "{} has an abbreviation that {} does not use at that time; send its zone as `tz`, or send RFC 3339",
+                    quoted(text),
+                    zone.name()
+                );
+            }
             format!(
                 "{} is not an instant with one meaning; send RFC 3339 (2027-01-04T09:00:00+08:00), a date with \
                  the year first, a 24-hour time of day (06:00), or Unix seconds (10 digits) or milliseconds (13)",
@@ -54,14 +63,32 @@ impl When {
                     .find(|&instant| instant > from)?
             }
         };
-        Millis::try_from((instant.as_nanosecond() + 999_999).div_euclid(1_000_000)).ok()
+        Some(rounded_up(instant))
     }
+}
+
+pub fn rounded_up(instant: Timestamp) -> Millis {
+    instant.as_millisecond() + Millis::from(instant.subsec_nanosecond() % 1_000_000 > 0)
 }
 
 /// Reads the instant that a rule counts from. It rounds down: 23:59:59.9999 is still that day.
 pub fn parse_start(text: &str, zone: &Zone) -> Parsed<Millis> {
+    Ok(exact(text, zone)?.as_nanosecond().div_euclid(1_000_000) as Millis)
+}
+
+/// Reads an instant as the date and time of day that `zone` has then. A local time stays as it was written, even if
+/// the clock skips it on that date.
+pub fn parse_local(text: &str, zone: &Zone) -> Parsed<DateTime> {
+    let instant = exact(text, zone)?;
+    Ok(match split_date(text.trim()) {
+        Some((local, "")) => local,
+        _ => zone.rules().to_datetime(instant),
+    })
+}
+
+fn exact(text: &str, zone: &Zone) -> Parsed<Timestamp> {
     match When::parse(text, zone)? {
-        When::Exact(instant) => Ok(instant.as_nanosecond().div_euclid(1_000_000) as Millis),
+        When::Exact(instant) => Ok(instant),
         When::TimeOfDay(..) => Err(format!("{} could be on any day; send the date too", quoted(text))),
     }
 }
@@ -73,15 +100,19 @@ fn unix(text: &str, digits: usize) -> Option<Timestamp> {
     Timestamp::from_nanosecond(format!("{}{fraction:0<places$.places$}", &text[..digits]).parse().ok()?).ok()
 }
 
-fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
+/// A date with the year first, its time of day or else midnight, and the text that follows.
+fn split_date(text: &str) -> Option<(DateTime, &str)> {
     let (day, rest) = text.split_at(text.find(['T', 't', ' ', '[']).unwrap_or(text.len()));
     let (time, suffix) = match rest.strip_prefix(['T', 't', ' ']) {
         Some(rest) => split_time(rest.trim_start()),
         None => (Some(Time::midnight()), rest),
     };
-    let day = Date::strptime("%Y-%m-%d", day.replace('/', "-")).ok();
-    let (Some(day), Some(time), Some(place)) = (day, time, Place::parse(suffix)?) else { return Ok(None) };
-    let local = day.to_datetime(time);
+    Some((Date::strptime("%Y-%m-%d", day.replace('/', "-")).ok()?.to_datetime(time?), suffix))
+}
+
+fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
+    let Some((local, suffix)) = split_date(text) else { return Ok(None) };
+    let Some(place) = Place::parse(suffix)? else { return Ok(None) };
     let Some(offset) = place.offset else { return Ok(place.zone.as_ref().unwrap_or(default).reaches(local)) };
     let instant = offset.to_timestamp(local).ok();
     match (instant, place.zone) {
@@ -138,21 +169,4 @@ impl Place {
         };
         Ok(offset.map(|offset| Self { offset: Some(offset), zone }))
     }
-}
-
-fn spelled_out(text: &str) -> Option<Timestamp> {
-    const FORMATS: [&str; 5] = [
-        "%a, %d %b %Y %H:%M:%S %z", // HTTP
-        "%A, %d-%b-%y %H:%M:%S %z", // HTTP, obsolete
-        "%a %b %d %Y %H:%M:%S %z",  // JavaScript's Date
-        "%a %b %d %H:%M:%S %z %Y",  // Java's Date, and `date -u`
-        "%a %b %d %H:%M:%S %:z %Y", // Java's Date at a fixed offset
-    ];
-    let text = text.split(" (").next()?.to_ascii_uppercase().replace("UTC", "GMT");
-    // URL decoding may have left a space for the `+` of the offset, which comes last or follows GMT.
-    let (before, last) = text.rsplit_once(' ')?;
-    [text.clone(), format!("{before}+{last}"), text.replace("GMT ", "GMT+")].iter().find_map(|text| {
-        let numeric = text.replace("GMT+", "+").replace("GMT-", "-").replace("GMT", "+0000");
-        FORMATS.iter().find_map(|format| strtime::parse(format, &numeric).ok()?.to_timestamp().ok())
-    })
 }

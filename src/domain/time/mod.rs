@@ -1,4 +1,4 @@
-//! Time as callers write it (zones, instants, durations, calendars), and the rules that turn it into a deadline.
+//! Time as callers write it (zones, instants, durations, periods, cron patterns), and the rules that turn it into a deadline.
 
 pub mod calendar;
 pub mod deadline;
@@ -6,5 +6,9 @@ pub mod duration;
 #[cfg(test)]
 mod fuzz;
 pub mod instant;
+mod pattern;
+pub mod period;
 pub mod rule;
+mod spelled;
+mod word;
 pub mod zone;
