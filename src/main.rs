@@ -1,10 +1,13 @@
 //! The `curfew` command.
 
-use std::{ffi::c_long, io::Write, process::ExitCode};
+use std::{ffi::c_long, io::Write, pin::pin, process::ExitCode};
 
 use clap::Parser;
 use curfew::{Clock, Command, Config, Flags, Server};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,19 +34,33 @@ async fn main() -> ExitCode {
 
 async fn serve(flags: Flags) -> anyhow::Result<()> {
     curfew::start_logging(flags.log_format);
-    let mut hangup = signal(SignalKind::hangup())?;
-    let server = Server::start(Config::from_flags(flags)?, Clock::system())?;
+    // As PID 1, a signal that has no handler yet is dropped, and an embedded Redis can take long to load.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut stop = pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    });
+    // Not one of the runtime's blocking threads, which the exit would wait for.
+    let (report, started) = oneshot::channel();
+    std::thread::spawn(|| {
+        _ = report.send(Config::from_flags(flags).and_then(|config| Server::start(config, Clock::system())))
+    });
+    let server = tokio::select! {
+        started = started => started??,
+        () = &mut stop => return Ok(()),
+    };
     let address = server.address();
     tracing::info!(%address, "listening; try http://{address}/docs");
     loop {
         tokio::select! {
             _ = hangup.recv() => server.reload(),
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
+            () = &mut stop => break,
         }
     }
-    tracing::info!("stopping");
     server.stop();
     Ok(())
 }

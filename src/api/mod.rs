@@ -12,7 +12,11 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use self::http::{app::App, gate::Gate, router::Endpoint};
-pub use self::http::{router::Router, usage::Usage};
+pub use self::http::{
+    router::Router,
+    socket::{Socket, with_socket},
+    usage::Usage,
+};
 use crate::{config::Settings, store::Store};
 
 fn endpoints() -> Vec<Endpoint> {

@@ -1,7 +1,9 @@
 //! Starts and stops a replica: one thread that accepts connections and does background work, and those that serve.
 
+mod activity;
 mod connection;
 mod probe;
+mod room;
 mod runtime;
 mod serving;
 
@@ -13,7 +15,6 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket},
     runtime::Handle,
@@ -22,7 +23,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::probe::check_health;
-use self::{runtime::spawn_runtime, serving::Serving};
+use self::{room::Room, runtime::spawn_runtime, serving::Serving};
 use crate::{
     clock::Clock,
     config::{Config, Redis},
@@ -94,6 +95,8 @@ impl Drop for Server {
 
 struct Replica {
     listener: TcpListener,
+    /// How many callers' connections may be open.
+    room: Box<dyn Fn() -> usize + Send + Sync>,
     serving: Serving,
     embedded: Option<Embedded>,
 }
@@ -106,6 +109,8 @@ impl Replica {
         reload: Arc<Notify>,
     ) -> Result<(Self, SocketAddr)> {
         let Config { listen: address, threads, redis, pool_size, namespace, settings, reloader } = config;
+        let room = Room::claim(threads + 1, pool_size);
+        let pool_size = room.pool_size;
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");
         let (embedded, seeds, sentinel_master) = match redis {
@@ -133,17 +138,18 @@ impl Replica {
         tokio::spawn(reloader.follow(reload));
         let serving = Serving::start(threads, &shared, &settings, stopping)?;
         let address = listener.local_addr()?;
-        Ok((Self { listener, serving, embedded }, address))
+        let room = Box::new(room.connections(store.namespace.redis.topology.clone()));
+        Ok((Self { listener, room, serving, embedded }, address))
     }
 
     async fn run(self, stopping: CancellationToken, killed: CancellationToken) {
-        let Self { listener, serving, mut embedded } = self;
+        let Self { listener, room, serving, mut embedded } = self;
         let serve = async {
             let notice = async {
                 stopping.cancelled().await;
                 tokio::time::sleep(NOTICE).await;
             };
-            serving.accept(listener, notice).await;
+            serving.accept(listener, room, notice).await;
             let _ = tokio::time::timeout(FINISH_WITHIN, serving.finish()).await;
         };
         let supervise = async {
@@ -165,9 +171,6 @@ impl Replica {
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    // The usual soft limit of 1,024 files is far below the limit on connections.
-    let most = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: most.or(Some(1 << 16)), maximum: most });
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

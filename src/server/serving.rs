@@ -1,6 +1,10 @@
 //! The threads that serve HTTP. A connection stays on one thread, which costs less CPU than sharing work would.
 
-use std::{sync::Arc, thread::JoinHandle, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread::JoinHandle,
+    time::Duration,
+};
 
 use anyhow::Result;
 use tokio::{net::TcpListener, sync::mpsc};
@@ -9,15 +13,16 @@ use tokio_util::{
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use super::{connection::serve, runtime::spawn_runtime};
+use super::{
+    connection::{Notices, serve},
+    runtime::spawn_runtime,
+};
 use crate::{
     api,
     config::Settings,
     store::{Shared, Store},
 };
 
-/// Past this, new connections wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 20_000;
 /// A connection accepted at the last moment gets this long to send its request.
 const LAST_REQUESTS: Duration = Duration::from_millis(200);
 
@@ -29,35 +34,37 @@ struct Thread {
 
 pub struct Serving {
     threads: Vec<Thread>,
-    closing: CancellationToken,
+    notices: Notices,
 }
 
 impl Serving {
     pub fn start(count: usize, shared: &Shared, settings: &Settings, stopping: &CancellationToken) -> Result<Self> {
-        let closing = CancellationToken::new();
+        let notices = Notices::default();
         let usage = Arc::new(api::Usage::default());
         let start = |index| {
             let store = Store::new(shared, index);
             let (settings, usage, stopping) = (settings.clone(), usage.clone(), stopping.child_token());
             let (arrivals, mut arrived) = mpsc::unbounded_channel();
-            let closing = closing.child_token();
+            let notices = Notices { closing: notices.closing.child_token(), ..notices.clone() };
             let handle = spawn_runtime(format!("curfew-{index}"), async move {
                 let router = Arc::new(api::router(store, settings, usage, stopping));
                 while let Some((stream, counted)) = arrived.recv().await {
-                    tokio::spawn(serve(stream, router.clone(), closing.clone(), counted));
+                    tokio::spawn(serve(stream, router.clone(), notices.clone(), counted));
                 }
             })?;
             Ok(Thread { arrivals, connections: TaskTracker::new(), handle })
         };
-        Ok(Self { threads: (0..count).map(start).collect::<Result<_>>()?, closing })
+        Ok(Self { threads: (0..count).map(start).collect::<Result<_>>()?, notices })
     }
 
-    /// Hands each connection to the thread that has fewest, and closes the port at `until`.
-    pub async fn accept(&self, listener: TcpListener, until: impl Future<Output = ()>) {
+    /// Hands each connection to the thread that has fewest, while there is `room`, and closes the port at `until`.
+    pub async fn accept(&self, listener: TcpListener, room: impl Fn() -> usize, until: impl Future<Output = ()>) {
         let accept = async {
             loop {
                 let open: usize = self.threads.iter().map(|thread| thread.connections.len()).sum();
-                let accepted = if open < MAX_CONNECTIONS { listener.accept().await.ok() } else { None };
+                let full = open >= room();
+                self.notices.full.store(full, Relaxed);
+                let accepted = if full { None } else { listener.accept().await.ok() };
                 let Some(Ok(stream)) = accepted.map(|(stream, _)| stream.into_std()) else {
                     tokio::time::sleep(Duration::from_millis(10)).await;
                     continue;
@@ -76,7 +83,7 @@ impl Serving {
     /// Closes each connection once its request under way is answered.
     pub async fn finish(&self) {
         tokio::time::sleep(LAST_REQUESTS).await;
-        self.closing.cancel();
+        self.notices.closing.cancel();
         for thread in &self.threads {
             thread.connections.close();
             thread.connections.wait().await;

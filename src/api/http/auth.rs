@@ -4,13 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use axum::http::HeaderMap;
 
-use super::{app::App, gate::Pass};
+use super::{app::App, gate::Pass, socket::client_hangs_up};
 use crate::{
     api::schema::problem::{Code, Problem, Result},
     domain::{
         Millis,
         access::Role,
         name::{Key, Name},
+        operation::Outcome,
         quoted,
     },
 };
@@ -43,6 +44,15 @@ impl Caller {
         }
     }
 
+    /// As `wait`, but only until the client shuts its side: a lease that went to one that has gone would hold up the
+    /// rest. It must be awaited in the connection's own task.
+    pub async fn wait_while_connected(&self, millis: Millis) {
+        tokio::select! {
+            () = self.wait(millis) => {}
+            () = client_hangs_up() => {}
+        }
+    }
+
     /// Refuses a caller whose token was withdrawn while they waited.
     pub fn confirm(&self) -> Result<()> {
         if self.grant.withdrawn.is_cancelled() {
@@ -55,6 +65,15 @@ impl Caller {
     pub fn count_read(&self, found: bool) {
         if let Some(usage) = &self.grant.usage {
             if found { &usage.hits } else { &usage.misses }.inc();
+        }
+    }
+
+    /// Counts the outcome of a `get`. A condition is checked only on an entry that was found.
+    pub fn count_outcome(&self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Found(_) | Outcome::NotModified(_) | Outcome::ConditionFailed => self.count_read(true),
+            Outcome::Missing => self.count_read(false),
+            _ => {}
         }
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::{
     api::schema::problem::{Code, Problem, Result},
-    store::memory::{Budget, FREE_BYTES, MEDIUM_BYTES},
+    store::memory::{Budget, FREE_BYTES},
 };
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,10 +49,12 @@ impl Upload {
             } else if started.get_or_insert_with(Instant::now).elapsed() > UPLOAD_TIMEOUT {
                 return Err(too_slow());
             } else if length > reserved {
-                reserved = if length <= MEDIUM_BYTES { MEDIUM_BYTES } else { limit };
-                reservation = budget.reserve(reserved).await?;
+                reserved = length.next_power_of_two().min(limit);
+                budget.grow(&mut reservation, reserved, limit).await?;
             }
-            bytes.reserve(declared.unwrap_or(0).saturating_sub(bytes.len()));
+            if length > bytes.capacity() {
+                bytes.reserve_exact(reserved - bytes.len());
+            }
             bytes.extend_from_slice(&chunk);
         }
         Ok(reservation.attach(bytes))

@@ -37,6 +37,8 @@ pub struct Route {
     /// `None` ignores the query, as pages do.
     query: Option<Params>,
     around: (usize, usize),
+    /// A shared cache may keep the answer to a GET or a HEAD unless it is told not to, and to no other method.
+    cacheable: bool,
     metrics: RouteMetrics,
     /// The Unix second of the last warning. An outage fails every request, so at most one a second is logged.
     warned_at: AtomicI64,
@@ -47,7 +49,8 @@ impl Route {
         let around = path.find('{').zip(path.find('}')).map_or((0, 0), |(open, close)| (open, path.len() - close - 1));
         let label = format!("{method} {path}");
         let metrics = app.store.namespace.metrics.route(method, path);
-        Arc::new(Self { app: app.clone(), label, role, query, around, metrics, warned_at: 0.into() })
+        let cacheable = matches!(method, "GET" | "HEAD");
+        Arc::new(Self { app: app.clone(), label, role, query, around, cacheable, metrics, warned_at: 0.into() })
     }
 
     pub async fn answer<F, R: IntoResponse>(
@@ -75,6 +78,9 @@ impl Route {
             micros = took.as_micros() as u64,
             "answered"
         );
+        if (self.cacheable || status >= 400) && !response.headers().contains_key(header::CACHE_CONTROL) {
+            response.headers_mut().insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        }
         response.headers_mut().insert(REQUEST_ID, id);
         if self.app.stopping.is_cancelled() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));

@@ -8,4 +8,5 @@ pub mod middleware;
 pub mod request;
 pub mod respond;
 pub mod router;
+pub mod socket;
 pub mod usage;

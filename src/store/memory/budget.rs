@@ -12,6 +12,7 @@ const MIB: usize = 1 << 20;
 /// Bodies up to this size are not counted: the limit on connections already bounds them.
 pub const FREE_BYTES: usize = 16 * KIB;
 pub const MEDIUM_BYTES: usize = MIB;
+const MEDIUM_SHARE_KIB: usize = 64 * MIB / KIB;
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Large values have a share of their own, so that a crowd of them cannot keep out the rest.
@@ -27,7 +28,11 @@ pub struct Reservation(Option<OwnedSemaphorePermit>);
 impl Budget {
     pub fn new(max_value_size: usize) -> Self {
         let large_kib = (160 * MIB).max(2 * max_value_size) / KIB;
-        Self { medium: Arc::new(Semaphore::new(64 * MIB / KIB)), large: Arc::new(Semaphore::new(large_kib)), large_kib }
+        Self {
+            medium: Arc::new(Semaphore::new(MEDIUM_SHARE_KIB)),
+            large: Arc::new(Semaphore::new(large_kib)),
+            large_kib,
+        }
     }
 
     pub async fn reserve(&self, bytes: usize) -> Result<Reservation> {
@@ -35,10 +40,30 @@ impl Budget {
             return Ok(Reservation(None));
         }
         let (share, permits) = self.share(bytes);
-        match tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_many_owned(permits)).await {
-            Ok(Ok(permit)) => Ok(Reservation(Some(permit))),
-            _ => Err(StoreError::Unavailable("this replica has too many large values under way".into())),
+        Ok(Reservation(Some(acquire(share, permits).await?)))
+    }
+
+    /// Extends the reservation of a body whose length is not known, and is at most `limit`.
+    ///
+    /// Bodies that each held a little and waited for a little more could fill a share and wait for each other. So small
+    /// steps come only out of its first half. Past that, a body waits for all that it can ever need of this share; the
+    /// second half has room for that, and such a body then finishes without asking it again.
+    pub async fn grow(&self, reservation: &mut Reservation, bytes: usize, limit: usize) -> Result<()> {
+        let (share, wanted) = self.share(bytes);
+        let (size, most) =
+            if bytes <= MEDIUM_BYTES { (MEDIUM_SHARE_KIB, limit.min(MEDIUM_BYTES)) } else { (self.large_kib, limit) };
+        let held = reservation.0.as_mut().filter(|held| Arc::ptr_eq(held.semaphore(), share));
+        let has = held.as_ref().map_or(0, |held| held.num_permits() as u32);
+        if wanted <= has {
+            return Ok(());
         }
+        let in_first_half = share.available_permits() >= size / 2 + (wanted - has) as usize;
+        let more = acquire(share, if in_first_half { wanted } else { self.share(most).1 } - has).await?;
+        match held {
+            Some(held) => held.merge(more),
+            None => reservation.0 = Some(more),
+        }
+        Ok(())
     }
 
     fn share(&self, bytes: usize) -> (&Arc<Semaphore>, u32) {
@@ -56,6 +81,13 @@ impl Budget {
     /// Charges bytes that are already in memory, for as long as a slow reader keeps them there.
     pub async fn hold(&self, bytes: Vec<u8>) -> Result<Bytes> {
         Ok(self.reserve(bytes.len()).await?.attach(bytes))
+    }
+}
+
+async fn acquire(share: &Arc<Semaphore>, permits: u32) -> Result<OwnedSemaphorePermit> {
+    match tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_many_owned(permits)).await {
+        Ok(Ok(permit)) => Ok(permit),
+        _ => Err(StoreError::Unavailable("this replica has too many large values under way".into())),
     }
 }
 
@@ -77,5 +109,27 @@ impl Reservation {
             Some(_permit) => Bytes::from_owner(Charged { bytes, _permit }),
             None => bytes.into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn bodies_that_together_outgrow_the_budget_do_not_wait_for_each_other() {
+        let budget = Budget::new(10 * MIB);
+        let upload = async |_| {
+            let mut reservation = Reservation::default();
+            for bytes in (15..=23).map(|power| 1 << power) {
+                budget.grow(&mut reservation, bytes, 10 * MIB).await?;
+                assert!(reservation.0.as_ref().is_some_and(|held| held.num_permits() * KIB >= bytes));
+                tokio::task::yield_now().await;
+            }
+            Ok::<_, StoreError>(())
+        };
+        assert!(join_all((0..300).map(upload)).await.iter().all(|outcome| outcome.is_ok()));
     }
 }

@@ -5,5 +5,5 @@ mod budget;
 
 pub use self::{
     answer::AnswerLimit,
-    budget::{Budget, FREE_BYTES, MEDIUM_BYTES, Reservation},
+    budget::{Budget, FREE_BYTES, Reservation},
 };
