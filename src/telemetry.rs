@@ -42,6 +42,8 @@ pub struct Metrics {
     webhook_backlog: Family<LabelSet, Gauge>,
     pub hits: Counter,
     pub misses: Counter,
+    pub unchecked_reads: Counter,
+    pub local_cache_bytes: Gauge,
     pub pool_open: Gauge,
     pub pool_busy: Gauge,
     pub lane_queue: Gauge,
@@ -69,6 +71,12 @@ impl Default for Metrics {
             ),
             hits: registered!("cache_hits", "Reads that found their entry", Counter::default()),
             misses: registered!("cache_misses", "Reads that did not", Counter::default()),
+            unchecked_reads: registered!(
+                "cache_unchecked_reads",
+                "Reads that max_age spared asking Redis",
+                Counter::default()
+            ),
+            local_cache_bytes: registered!("local_cache_bytes", "Memory that local copies take", Gauge::default()),
             pool_open: registered!("pool_connections", "Open connections to Redis", Gauge::default()),
             pool_busy: registered!("pool_connections_busy", "Connections in a round trip", Gauge::default()),
             lane_queue: registered!("lane_queue", "Jobs waiting for a lane", Gauge::default()),

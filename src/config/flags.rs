@@ -40,6 +40,10 @@ pub struct Flags {
     #[arg(long, env = "CURFEW_MAX_VALUE_SIZE", default_value = "10MiB", value_parser = size)]
     pub(super) max_value_size: u64,
 
+    /// Memory for copies of recently read values; 0 turns them off
+    #[arg(long, env = "CURFEW_LOCAL_CACHE_SIZE", default_value = "64MiB", value_parser = size)]
+    pub(super) local_cache_size: u64,
+
     /// Deployments that share a Redis and differ here never see each other's data
     #[arg(long, env = "CURFEW_NAMESPACE", default_value = "default")]
     pub(super) namespace: String,

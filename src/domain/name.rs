@@ -1,6 +1,6 @@
 //! Keys, prefixes, and the names of groups and schedules.
 
-use std::ops::Deref;
+use std::{ops::Deref, sync::Arc};
 
 use serde::Serialize;
 
@@ -11,14 +11,14 @@ const MAX_NAME_BYTES: usize = 128;
 pub const MAX_GROUPS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Key(String);
+pub struct Key(Arc<str>);
 
 impl Key {
     pub fn parse(text: String) -> Parsed<Self> {
         match text.trim() {
             "" => Err("it is empty or only white space; send 1 to 1,024 bytes of UTF-8".into()),
             _ if text == "." || text == ".." => Err("clients rewrite `.` and `..` in a URL; send another key".into()),
-            _ => within_key_length(text).map(Self),
+            _ => within_key_length(text).map(|key| Self(key.into())),
         }
     }
 }

@@ -23,6 +23,8 @@ pub enum Action {
     /// Reads the entry for a caller, if the conditions hold. It counts as a hit or a miss.
     Get {
         with_body: bool,
+        /// How old a confirmation of this replica's copy may be. With 0, Redis is asked.
+        max_age: Millis,
         conditions: Conditions,
     },
     /// Reads all but the body, for a look at its deadline.
@@ -77,11 +79,19 @@ pub enum Terms {
     New {
         expiry: Expiry,
         groups: Vec<Name>,
+        /// How long after its deadline the value may stand in while it is being refilled.
+        stale: Millis,
         /// Asks for an expiry event.
         notify: bool,
         /// The zone of the server's default rule, and of the event's dates.
         zone: Zone,
     },
+}
+
+impl Terms {
+    pub fn stale(&self) -> Millis {
+        if let Self::New { stale, .. } = self { *stale } else { 0 }
+    }
 }
 
 #[derive(Debug)]

@@ -127,7 +127,11 @@ impl Replica {
             Connector { seeds, sentinel_master, pool_size, threads: threads + 1, background: Handle::current() },
             metrics.clone(),
         );
-        let policy = EntryPolicy { default_rule: settings.default_rule, max_value_size: settings.max_value_size };
+        let policy = EntryPolicy {
+            default_rule: settings.default_rule,
+            max_value_size: settings.max_value_size,
+            local_cache_size: settings.local_cache_size,
+        };
         let shared = Shared::new(topology, &namespace, policy, clock, metrics);
         let store = Store::new(&shared, threads);
         let admission = FormatCheck(store.namespace.keys.clone());

@@ -11,6 +11,7 @@ use super::{
     groups::{GroupIndex, Groups},
     memory::Budget,
     namespace::Namespace,
+    reads::copies::LocalCopies,
     reports::Reports,
     scan::Listings,
     sweeps::{Schedules, Sweeper, Sweeps},
@@ -28,6 +29,7 @@ pub struct Shared {
     clock: Clock,
     metrics: Arc<Metrics>,
     budget: Arc<Budget>,
+    copies: Arc<LocalCopies>,
     entries: Arc<SharedEntries>,
     log_end: LogEnd,
     sweep_added: Arc<Notify>,
@@ -41,6 +43,7 @@ impl Shared {
             clock,
             metrics,
             budget: Arc::new(Budget::new(policy.max_value_size)),
+            copies: Arc::new(LocalCopies::new(policy.local_cache_size)),
             entries: Arc::new(SharedEntries::new(policy)),
             log_end: LogEnd::default(),
             sweep_added: Arc::default(),
@@ -72,6 +75,7 @@ impl Store {
             clock: shared.clock.clone(),
             metrics: shared.metrics.clone(),
             budget: shared.budget.clone(),
+            copies: shared.copies.clone(),
         });
         let events = EventLog::new(&namespace, &shared.log_end);
         let sweeps = Sweeps::new(&namespace, &shared.sweep_added);

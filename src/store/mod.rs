@@ -9,6 +9,7 @@ mod handle;
 mod lua;
 pub mod memory;
 pub mod namespace;
+pub mod reads;
 pub mod records;
 pub mod reports;
 pub mod scan;

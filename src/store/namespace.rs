@@ -8,6 +8,7 @@ use super::{
     error::{Result, StoreError},
     format::keys::{CLUSTER_PARTITIONS, Keyspace, Partition},
     memory::Budget,
+    reads::copies::LocalCopies,
 };
 use crate::{
     clock::Clock,
@@ -26,6 +27,7 @@ pub struct Namespace {
     pub clock: Clock,
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
+    pub copies: Arc<LocalCopies>,
 }
 
 impl Namespace {

@@ -67,5 +67,6 @@ async fn metrics(call: Call) -> Result<Response> {
     };
     let _ = tokio::time::timeout(GAUGES_WITHIN, gauges).await;
     app.store.namespace.redis.measure();
+    metrics.local_cache_bytes.set(app.store.namespace.copies.bytes().cast_signed());
     Ok(respond::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics.encode()))
 }

@@ -1,13 +1,16 @@
 //! `/v1/leases/{key}`: one caller refills a missing key, and the rest wait for it.
 
 use axum::{
-    http::{Method, StatusCode},
-    response::{NoContent, Response},
+    http::{HeaderName, HeaderValue, Method, StatusCode},
+    response::{IntoResponse, NoContent, Response},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{entries::ENTRY_HEADERS, verbs::LEASE};
+use super::{
+    entries::ENTRY_HEADERS,
+    verbs::{LEASE, MAX_AGE},
+};
 use crate::{
     api::{
         http::{
@@ -17,17 +20,18 @@ use crate::{
         },
         schema::{
             endpoint::{Gives, json},
-            param::{Param, Params, Typed},
+            param::{Kind, Param, Params, Typed},
             problem::{Code, Problem, Result},
         },
     },
     domain::{
         Millis,
         access::Role,
-        operation::{Action, LEASE_LIFETIME, Lease, Operation},
+        entry::Entry,
+        operation::{LEASE_LIFETIME, Lease},
         time::duration::MINUTE,
     },
-    store::entries::Refill,
+    store::entries::{Refill, RefillTerms},
 };
 
 const HOLD: Typed<Millis, Millis> = Param::duration::<LEASE_LIFETIME>(
@@ -41,8 +45,11 @@ const WAIT: Typed<Millis, Millis> = Param::duration::<MINUTE>(
 )
 .or("5s");
 const HELD_LEASE: Typed<Lease, Lease> = LEASE.required();
-const TAKE: Params = &[&[HOLD.param, WAIT.param]];
+const TAKE: Params = &[&[HOLD.param, WAIT.param, MAX_AGE.param]];
 const RELEASE: Params = &[&[HELD_LEASE.param.example("3f1c9a7be2d04c558a61f0b97d23e4c601a2dc4f7e00")]];
+
+const STALE: Param = Param::new("Curfew-Stale", Kind::Boolean, "The entry has ended. It was put with `stale`.");
+const VALUE_HEADERS: &[Param] = &[ENTRY_HEADERS[0], ENTRY_HEADERS[1], ENTRY_HEADERS[2], STALE];
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Lease)]
@@ -59,14 +66,25 @@ pub fn endpoints() -> Vec<Endpoint> {
             .named("leases", "takeLease", about)
             .path(KEY.example("report"))
             .query(TAKE)
-            .answers(200, "The entry is there, or another caller has refilled it.", Gives::AnyBytes, ENTRY_HEADERS)
+            .answers(
+                200,
+                "The entry or, while another caller refills it, its stand-in.",
+                Gives::AnyBytes,
+                VALUE_HEADERS,
+            )
             .answers(201, "This caller is to refill it.", json::<Granted>(), &[])
             .fails(&[Code::LeaseHeld, Code::OutOfMemory]),
         Endpoint::new(Method::DELETE, "/v1/leases/{key}", Role::Write, release)
             .named("leases", "releaseLease", "Hand a lease on at once.")
             .path(KEY.example("report"))
             .query(RELEASE)
-            .no_content("This lease no longer holds anyone up."),
+            .answers(
+                200,
+                "The lease is handed on, and this is the ended entry's stand-in.",
+                Gives::AnyBytes,
+                VALUE_HEADERS,
+            )
+            .no_content("The lease is handed on, and there is no stand-in."),
     ]
 }
 
@@ -78,8 +96,10 @@ async fn take(call: Call) -> Result<Response> {
         return Err(Problem::invalid("hold", "it would hold no one; send a length above zero, such as 10s"));
     }
     let wait = call.query.get(&WAIT)?;
-    match app.store.entries.refill(&key, hold, app.wait(wait)).await? {
+    let max_age = call.query.get(&MAX_AGE)?.unwrap_or(0);
+    match app.store.entries.refill(&key, RefillTerms { hold, max_age }, app.wait(wait)).await? {
         Refill::Found(entry) => Ok(respond::entry(entry, call.caller.now())),
+        Refill::StandIn(entry) => Ok(stand_in(entry, &call)),
         Refill::Leased(lease) => {
             Ok(respond::with_status(StatusCode::CREATED, respond::json(&Granted { lease: lease.token() })))
         }
@@ -89,9 +109,13 @@ async fn take(call: Call) -> Result<Response> {
     }
 }
 
-async fn release(call: Call) -> Result<NoContent> {
-    let key = call.key()?;
-    let lease = call.query.get(&HELD_LEASE)?;
-    call.store().entries.run(Operation { key, action: Action::ReleaseLease(lease) }).await?;
-    Ok(NoContent)
+async fn release(call: Call) -> Result<Response> {
+    let ended = call.store().entries.release(call.key()?, call.query.get(&HELD_LEASE)?).await?;
+    Ok(ended.map_or_else(|| NoContent.into_response(), |entry| stand_in(entry, &call)))
+}
+
+fn stand_in(entry: Entry, call: &Call) -> Response {
+    let mut response = respond::entry(entry, call.caller.now());
+    response.headers_mut().insert(HeaderName::from_static("curfew-stale"), HeaderValue::from_static("true"));
+    response
 }

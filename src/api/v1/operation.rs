@@ -8,7 +8,7 @@ use axum::{
 use super::{
     answers::{self, Count, PutReceipt, Ttl},
     terms,
-    verbs::{BY, LEASE, MAX},
+    verbs::{BY, LEASE, MAX, MAX_AGE},
 };
 use crate::{
     api::{
@@ -73,9 +73,10 @@ pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(O
     let zone = rule::zone(caller, fields)?;
     let max = fields.get(&MAX)?;
     let shows_value = matches!(verb, Verb::Get(_) | Verb::Head(_));
+    let max_age = || fields.get(&MAX_AGE).map(Option::unwrap_or_default);
     let action = match verb {
-        Verb::Get(conditions) => Action::Get { with_body: true, conditions },
-        Verb::Head(conditions) => Action::Get { with_body: false, conditions },
+        Verb::Get(conditions) => Action::Get { with_body: true, max_age: max_age()?, conditions },
+        Verb::Head(conditions) => Action::Get { with_body: false, max_age: max_age()?, conditions },
         Verb::GetTtl => Action::Inspect,
         Verb::Delete(conditions) => Action::Delete(conditions),
         Verb::SetTtl => Action::SetDeadline(rule::expiry(fields, &zone)?),
@@ -141,9 +142,8 @@ impl Pending {
                     "the key was written or deleted since this lease was given, or it is 10 minutes old; ask again",
                 )
                 .about("lease")),
-            Outcome::NotACounter => {
-                Err(Code::NotACounter.because("its value is not a decimal integer; delete it or use another key"))
-            }
+            Outcome::NotACounter => Err(Code::NotACounter
+                .because("its value is not a decimal integer, or was put with `stale`; delete it or use another key")),
             Outcome::Overflow => Err(Code::CounterOverflow.because("a counter stays within ±(2^53 − 1)")),
             Outcome::BadRule(error) => Err(error.into()),
             Outcome::NoRoom => {

@@ -2,7 +2,7 @@
 
 use axum::{http::Method, response::Response};
 
-use super::terms::MEMBERSHIP;
+use super::terms::{MEMBERSHIP, STALE};
 use crate::{
     api::{
         http::{request::Call, router::Endpoint},
@@ -13,13 +13,20 @@ use crate::{
         },
     },
     domain::{
+        Millis,
         access::Role,
         operation::{Lease, MAX_COUNT},
+        time::duration::HOUR,
     },
 };
 
 pub const LEASE: Typed<Lease> =
     Param::new("lease", Kind::Text, "The lease that this refill was given.").parsed(Lease::parse);
+pub const MAX_AGE: Typed<Millis> = Param::duration::<HOUR>(
+    "max_age",
+    "Allows a copy in the replica's memory that Redis confirmed at most this long ago, {limit} at most. Without it, \
+     the read shows every earlier write.",
+);
 pub const BY: Typed<i64, i64> =
     Param::integer::<{ -MAX_COUNT }, MAX_COUNT>("by", "What to add; {default} by default. It may be negative or 0.")
         .or("1");
@@ -33,9 +40,9 @@ pub struct Signature {
     pub params: Params,
 }
 
-pub const GET: Signature = Signature { role: Role::Read, params: &[] };
+pub const GET: Signature = Signature { role: Role::Read, params: &[&[MAX_AGE.param]] };
 pub const PUT: Signature =
-    Signature { role: Role::Write, params: &[&[EXPIRES_OR_KEEP], RULE, MEMBERSHIP, &[LEASE.param]] };
+    Signature { role: Role::Write, params: &[&[EXPIRES_OR_KEEP], RULE, MEMBERSHIP, &[STALE.param, LEASE.param]] };
 pub const DELETE: Signature = Signature { role: Role::Write, params: &[] };
 pub const GET_TTL: Signature = Signature { role: Role::Read, params: &[&[TZ.param]] };
 pub const SET_TTL: Signature = Signature { role: Role::Write, params: &[&[EXPIRES.example("midnight")], RULE] };

@@ -1,58 +1,45 @@
-//! Runs operations, one or a batch: reads down the read lanes, the rest through the write script.
+//! Runs one operation: a read down the read path, anything else through the write script.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
-
-use futures_util::future::join_all;
+use std::sync::Arc;
 
 use super::{
-    lease::{Refill, Watches},
     policy::{self, EntryPolicy},
-    read::{ReadSize, Reader},
+    waiters::Waiters,
 };
 use crate::{
     domain::{
         Millis,
         entry::Conditions,
-        name::Key,
-        operation::{Operation, Outcome},
+        operation::{Action, Operation, Outcome},
     },
-    redis::lane::{ROUND_WEIGHT, fitting},
     store::{
-        error::{Result, StoreError},
-        format::keys::{Partition, PartitionKeys},
+        error::Result,
+        format::keys::Partition,
         memory::AnswerLimit,
         namespace::Namespace,
-        writes::{self, Writer},
+        reads::{Reader, SharedReads, Snapshot, copies::KeyId},
+        writes::Writer,
     },
 };
-
-/// Operations that go the same way, each with its place in the batch.
-#[derive(Default)]
-struct Track {
-    places: Vec<usize>,
-    operations: Vec<Operation>,
-}
 
 /// What all threads' `Entries` have in common.
 pub struct SharedEntries {
     policy: EntryPolicy,
-    watches: Arc<Watches>,
+    reads: Arc<SharedReads>,
+    pub(super) waiters: Arc<Waiters>,
 }
 
 impl SharedEntries {
     pub fn new(policy: EntryPolicy) -> Self {
-        Self { policy, watches: Arc::default() }
+        Self { policy, reads: Arc::default(), waiters: Arc::default() }
     }
 }
 
 pub struct Entries {
-    namespace: Arc<Namespace>,
-    shared: Arc<SharedEntries>,
+    pub(super) namespace: Arc<Namespace>,
+    pub(super) shared: Arc<SharedEntries>,
     writer: Writer,
-    read_size: ReadSize,
+    pub(super) reader: Arc<Reader>,
     one_value: Arc<AnswerLimit>,
 }
 
@@ -62,7 +49,7 @@ impl Entries {
             namespace: namespace.clone(),
             shared: shared.clone(),
             writer: Writer::new(namespace),
-            read_size: ReadSize::default(),
+            reader: Arc::new(Reader::new(namespace, &shared.reads)),
             one_value: Arc::new(AnswerLimit::for_one_value()),
         }
     }
@@ -76,123 +63,68 @@ impl Entries {
             return refusal;
         }
         let conditions = policy::read_conditions(&mut operation.action);
-        self.conclude(self.send(operation).await, conditions)
+        let result =
+            if operation.action.is_read() { self.read_one(&operation).await } else { self.write_one(operation).await };
+        self.conclude(result, conditions)
     }
 
-    /// Waits for the key's value, or for the right to refill it, until `give_up` comes.
-    pub async fn refill(&self, key: &Key, hold: Millis, give_up: impl Future<Output = ()>) -> Result<Refill> {
-        let run = |action| self.send(Operation { key: key.clone(), action });
-        self.shared.watches.refill(&self.namespace, key, hold, run, give_up).await
-    }
-
-    async fn send(&self, operation: Operation) -> Result<Outcome> {
-        let partition = self.namespace.partition_of(&operation.key)?;
-        if !operation.action.is_read() {
-            return self.writer.write(partition, vec![operation], self.one_value.clone()).await.swap_remove(0);
-        }
-        let names = self.namespace.keys.of(partition);
-        let first =
-            self.reader().begin_reads(names, std::slice::from_ref(&operation), &self.read_size).await?.swap_remove(0);
-        self.reader().finish_read(names, &operation, first, &self.one_value).await
-    }
-
-    fn reader(&self) -> Reader<'_> {
-        Reader { namespace: &self.namespace }
-    }
-
-    fn conclude(&self, result: Result<Outcome>, read: Option<Conditions>) -> Result<Outcome> {
-        let Some(conditions) = read else { return result };
-        Ok(policy::conclude(result?, &conditions, self.namespace.now(), &self.namespace.metrics))
-    }
-
-    /// Operations on one key apply in order. Values that do not fit in `limit` are left out.
-    pub async fn run_all(&self, operations: Vec<Operation>, limit: &Arc<AnswerLimit>) -> Vec<Result<Outcome>> {
-        let partitions = self.namespace.partition_count().unwrap_or(1);
-        // A read of a key that the batch also writes goes through the script, which keeps the order.
-        let in_script: Vec<_> = if operations.iter().any(|operation| operation.action.is_read()) {
-            let writes = operations.iter().filter(|operation| !operation.action.is_read());
-            let written: HashSet<_> = writes.map(|operation| &operation.key).collect();
-            operations.iter().map(|operation| written.contains(&operation.key)).collect()
-        } else {
-            vec![true; operations.len()]
+    async fn read_one(&self, read: &Operation) -> Result<Outcome> {
+        let seen = match self.recent(read) {
+            Some(copy) => Some(copy),
+            None => self.reader.look(&read.key, read.action.reads_body()).await?,
         };
-        let mut results = Vec::with_capacity(operations.len());
-        let mut conditions = Vec::with_capacity(operations.len());
-        let mut tracks = BTreeMap::<_, Track>::new();
-        for (place, (mut operation, in_script)) in operations.into_iter().zip(in_script).enumerate() {
-            conditions.push(policy::read_conditions(&mut operation.action));
-            results.push(self.policy().refusal(&mut operation.action, &self.namespace));
-            if results[place].is_none() {
-                let track = tracks.entry((Partition::of(&operation.key, partitions), in_script)).or_default();
-                track.places.push(place);
-                track.operations.push(operation);
-            }
-        }
-        let runs = tracks.into_iter().map(async |((partition, in_script), track)| {
-            track.places.into_iter().zip(self.run_track(partition, in_script, track.operations, limit).await)
-        });
-        for (place, outcome) in join_all(runs).await.into_iter().flatten() {
-            results[place] = Some(outcome);
-        }
-        let results = results.into_iter().map(|result| result.expect("each operation was refused or sent"));
-        results.zip(conditions).map(|(result, read)| self.conclude(result, read)).collect()
+        let entry = match live(seen, self.namespace.now()) {
+            Some(seen) if read.action.reads_body() => self.reader.with_body(seen).await?,
+            Some(seen) => Some(seen.describe()?),
+            None => None,
+        };
+        Ok(entry.map_or(Outcome::Missing, Outcome::Found))
     }
 
-    /// Sends one round trip's worth at a time, so that other callers' requests pass in between.
-    async fn run_track(
+    /// The copy that answers a read without asking Redis, if its `max_age` allows one.
+    pub(super) fn recent(&self, read: &Operation) -> Option<Arc<Snapshot>> {
+        let Action::Get { max_age, .. } = read.action else { return None };
+        self.reader.recent(&read.key, max_age)
+    }
+
+    pub(super) async fn write_one(&self, operation: Operation) -> Result<Outcome> {
+        let partition = self.namespace.partition_of(&operation.key)?;
+        let _changed = scopeguard::guard(self.changed_by(&operation), |id| self.announce(id));
+        self.writer.write(partition, vec![operation], self.one_value.clone()).await.swap_remove(0)
+    }
+
+    pub(super) async fn write_all(
         &self,
         partition: Partition,
-        in_script: bool,
         operations: Vec<Operation>,
         limit: &Arc<AnswerLimit>,
     ) -> Vec<Result<Outcome>> {
-        let names = self.namespace.keys.of(partition);
-        let count = operations.len();
-        let mut outcomes = Vec::with_capacity(count);
-        let mut rest = operations.into_iter();
-        while rest.len() > 0 {
-            let weigh = |operation: &Operation| match operation.action.reads_body() {
-                true => self.read_size.weight(),
-                false => writes::weight(operation),
-            };
-            let size = fitting(rest.as_slice().iter().map(weigh), ROUND_WEIGHT);
-            let chunk: Vec<_> = rest.by_ref().take(size).collect();
-            let outage = if in_script {
-                outcomes.extend(self.writer.write(partition, chunk, limit.clone()).await);
-                let over_budget = limit.reserve(&self.namespace.budget, 0).await.err();
-                over_budget.or_else(|| outage(outcomes.last()))
-            } else {
-                self.read_chunk(names, &chunk, limit, &mut outcomes).await.err()
-            };
-            // Each further chunk would wait out the same outage, and could overtake a write whose outcome is unknown.
-            if let Some(error) = outage {
-                outcomes.resize_with(count, || Err(error.clone()));
-                break;
-            }
-        }
-        outcomes
+        let changed: Vec<_> = operations.iter().filter_map(|operation| self.changed_by(operation)).collect();
+        let _changed = scopeguard::guard(changed, |ids| self.announce(ids));
+        self.writer.write(partition, operations, limit.clone()).await
     }
 
-    /// Stops at an outage.
-    async fn read_chunk(
-        &self,
-        names: &PartitionKeys,
-        reads: &[Operation],
-        limit: &AnswerLimit,
-        outcomes: &mut Vec<Result<Outcome>>,
-    ) -> Result<()> {
-        for (read, first) in reads.iter().zip(self.reader().begin_reads(names, reads, &self.read_size).await?) {
-            outcomes.push(self.reader().finish_read(names, read, first, limit).await);
-            outage(outcomes.last()).map_or(Ok(()), Err)?;
+    /// Taking a lease changes nothing that a read shows, and must not wake those who wait for it.
+    fn changed_by(&self, operation: &Operation) -> Option<KeyId> {
+        let changes = !operation.action.is_read() && !matches!(operation.action, Action::TakeLease { .. });
+        changes.then(|| self.namespace.copies.id(&operation.key))
+    }
+
+    /// Tells this replica's readers that keys may have changed. A guard calls it, so that it also follows a write
+    /// whose caller has hung up.
+    fn announce(&self, changed: impl IntoIterator<Item = KeyId>) {
+        for id in changed {
+            self.namespace.copies.void(id);
+            self.shared.waiters.wake(id);
         }
-        Ok(())
+    }
+
+    pub(super) fn conclude(&self, result: Result<Outcome>, read: Option<Conditions>) -> Result<Outcome> {
+        let Some(conditions) = read else { return result };
+        Ok(policy::conclude(result?, &conditions, self.namespace.now(), &self.namespace.metrics))
     }
 }
 
-/// The error for the operations that are not sent after this outcome.
-fn outage(last: Option<&Result<Outcome>>) -> Option<StoreError> {
-    match last? {
-        Err(StoreError::Unavailable(why) | StoreError::Unknown(why)) => Some(StoreError::Unavailable(why.clone())),
-        _ => None,
-    }
+pub(super) fn live(seen: Option<Arc<Snapshot>>, now: Millis) -> Option<Arc<Snapshot>> {
+    seen.filter(|seen| seen.header.fixed.is_live(now))
 }

@@ -1,92 +1,101 @@
 //! Waits for a missing key to be refilled, or for the right to refill it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use parking_lot::Mutex;
-use tokio::sync::watch;
-
-use super::read::Reader;
+use super::dispatch::Entries;
 use crate::{
     domain::{
         Millis,
-        entry::{Conditions, Entry},
+        entry::Entry,
         name::Key,
-        operation::{Action, Lease, Outcome},
+        operation::{Action, Lease, Operation, Outcome},
     },
-    store::{error::Result, format::header::Header, namespace::Namespace},
+    store::error::Result,
 };
 
-const FIRST_POLL: Duration = Duration::from_millis(2);
-const SLOWEST_POLL: Duration = Duration::from_millis(25);
-
-/// One watch for each key that callers of this replica wait on. Its sender is dropped when the hold ends.
-#[derive(Default)]
-pub struct Watches(Mutex<HashMap<Key, watch::Sender<()>>>);
+pub struct RefillTerms {
+    pub hold: Millis,
+    pub max_age: Millis,
+}
 
 pub enum Refill {
     Found(Entry),
+    /// The entry has ended, and serves as a stand-in while another caller refills it.
+    StandIn(Entry),
     Leased(Lease),
     StillHeld,
 }
 
-impl Watches {
-    /// `run` performs one action on the key.
-    pub(super) async fn refill<F: Future<Output = Result<Outcome>>>(
-        self: &Arc<Self>,
-        namespace: &Arc<Namespace>,
-        key: &Key,
-        hold: Millis,
-        run: impl Fn(Action) -> F,
-        give_up: impl Future<Output = ()>,
-    ) -> Result<Refill> {
+impl Entries {
+    /// Waits for the key's value, or for the right to refill it, until `give_up` comes.
+    pub async fn refill(&self, key: &Key, terms: RefillTerms, give_up: impl Future<Output = ()>) -> Result<Refill> {
+        let refill = self.await_refill(key, terms, give_up).await?;
+        let metrics = &self.namespace.metrics;
+        let count =
+            if matches!(refill, Refill::Found(_) | Refill::StandIn(_)) { &metrics.hits } else { &metrics.misses };
+        count.inc();
+        Ok(refill)
+    }
+
+    async fn await_refill(&self, key: &Key, terms: RefillTerms, give_up: impl Future<Output = ()>) -> Result<Refill> {
+        let copies = &self.namespace.copies;
+        let id = copies.id(key);
         let mut give_up = std::pin::pin!(give_up);
+        let mut recent = self.reader.recent(key, terms.max_age);
+        let mut waited = false;
+        let mut given_up = false;
         loop {
-            if let Outcome::Found(entry) =
-                run(Action::Get { with_body: true, conditions: Conditions::default() }).await?
-            {
-                return Ok(Refill::Found(entry));
+            let stamp = copies.stamp(id);
+            let seen = match recent.take() {
+                Some(copy) => Some(copy),
+                // Waiters wake together, so they look at the header alone and then share one fetch.
+                None => self.reader.look(key, !waited).await?,
+            };
+            let now = self.namespace.now();
+            let held = seen.as_ref().is_some_and(|seen| seen.header.is_held(seen.head(), now));
+            if let Some(seen) = seen {
+                let shown_until = if held { seen.header.shown_until(seen.head()) } else { seen.header.fixed.deadline };
+                if !seen.header.fixed.is_lease() && !shown_until.has_passed(now) {
+                    let entry = self.reader.with_body(seen).await?;
+                    let now = self.namespace.now();
+                    match entry {
+                        Some(entry) if !entry.deadline.has_passed(now) => return Ok(Refill::Found(entry)),
+                        Some(entry) if held && !shown_until.has_passed(now) => return Ok(Refill::StandIn(entry)),
+                        _ => continue,
+                    }
+                }
             }
-            match run(Action::TakeLease { hold }).await? {
-                Outcome::Leased(lease) => return Ok(Refill::Leased(lease)),
-                Outcome::LeaseHeld => {}
-                _ => continue,
+            if !held {
+                match self
+                    .write_one(Operation { key: key.clone(), action: Action::TakeLease { hold: terms.hold } })
+                    .await?
+                {
+                    Outcome::Leased(lease) => return Ok(Refill::Leased(lease)),
+                    _ => continue,
+                }
+            } else if given_up {
+                return Ok(Refill::StillHeld);
             }
-            let mut watch = self.watch(namespace, key);
-            tokio::select! {
-                _ = watch.changed() => {}
-                () = &mut give_up => return Ok(Refill::StillHeld),
+            let mut woken = self.shared.waiters.join(&self.namespace, &self.reader, key);
+            // A write between the look and joining has woken nobody.
+            if copies.stamp(id) == stamp {
+                tokio::select! {
+                    _ = woken.changed() => {}
+                    // One last look follows, since the value may have landed after the last poll.
+                    () = &mut give_up => given_up = true,
+                }
             }
+            waited = true;
         }
     }
 
-    fn watch(self: &Arc<Self>, namespace: &Arc<Namespace>, key: &Key) -> watch::Receiver<()> {
-        let mut watches = self.0.lock();
-        let sender = watches.entry(key.clone()).or_insert_with(|| {
-            tokio::spawn(self.clone().poll_while_held(namespace.clone(), key.clone()));
-            watch::Sender::new(())
-        });
-        sender.subscribe()
-    }
-
-    async fn poll_while_held(self: Arc<Self>, namespace: Arc<Namespace>, key: Key) {
-        let mut pause = FIRST_POLL;
-        loop {
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(SLOWEST_POLL);
-            // After an error the waiters try for themselves, and so learn of the outage.
-            let held = is_held(&namespace, &key).await.unwrap_or(false);
-            let mut watches = self.0.lock();
-            if !held || watches.get(&key).is_none_or(watch::Sender::is_closed) {
-                watches.remove(&key);
-                return;
-            }
+    /// Hands a lease on. It gives the stand-in of the entry that the lease was to replace, if there is one.
+    pub async fn release(&self, key: Key, lease: Lease) -> Result<Option<Entry>> {
+        self.write_one(Operation { key: key.clone(), action: Action::ReleaseLease(lease) }).await?;
+        let Some(seen) = self.reader.look(&key, false).await? else { return Ok(None) };
+        let shown_until = seen.header.shown_until(seen.head());
+        if seen.header.fixed.is_lease() || seen.header.fixed.etag != lease.generation {
+            return Ok(None);
         }
+        let entry = self.reader.with_body(seen).await?;
+        Ok(entry.filter(|entry| entry.etag == lease.generation && !shown_until.has_passed(self.namespace.now())))
     }
-}
-
-async fn is_held(namespace: &Namespace, key: &Key) -> Result<bool> {
-    let names = namespace.keys.of(namespace.partition_of(key)?);
-    let heads = Reader { namespace }.heads(&[names.entry(key).into()], false).await?;
-    let header = Header::decode(&heads[0])?;
-    Ok(header.is_some_and(|Header { fixed, .. }| fixed.is_lease() && !fixed.ceiling.has_passed(namespace.now())))
 }

@@ -1,12 +1,13 @@
 //! Callers' operations on single keys, from the cache's policy to the outcome.
 
+mod batch;
 mod dispatch;
 mod lease;
 mod policy;
-pub mod read;
+mod waiters;
 
 pub use self::{
     dispatch::{Entries, SharedEntries},
-    lease::Refill,
+    lease::{Refill, RefillTerms},
     policy::EntryPolicy,
 };

@@ -22,6 +22,7 @@ use crate::{
 pub struct EntryPolicy {
     pub default_rule: DefaultRule,
     pub max_value_size: usize,
+    pub local_cache_size: u64,
 }
 
 impl EntryPolicy {

@@ -5,7 +5,10 @@ use std::ops::Range;
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::protocol::{FIXED_BYTES, Field, Flag, VERSION};
+use super::{
+    protocol::{FIXED_BYTES, Field, Flag, VERSION},
+    stand_in::StandIn,
+};
 use crate::{
     domain::{
         Millis,
@@ -118,6 +121,30 @@ impl Header {
 
     pub fn zone<'a>(&self, stored: &'a [u8]) -> &'a str {
         stored.get(self.ends[0]..self.ends[1]).and_then(|name| str::from_utf8(name).ok()).unwrap_or_default()
+    }
+
+    pub fn groups<'a>(&self, stored: &'a [u8]) -> impl Iterator<Item = &'a str> {
+        let joined = stored.get(FIXED_BYTES..self.ends[0]).and_then(|names| str::from_utf8(names).ok());
+        joined.unwrap_or_default().split_terminator(',')
+    }
+
+    fn stand_in(&self, stored: &[u8]) -> Option<StandIn> {
+        stored.get(self.ends[0]..self.ends[1]).filter(|_| self.fixed.has(Flag::Stale)).and_then(StandIn::decode)
+    }
+
+    /// Its deadline or, for an entry written with `stale`, the end of its time as a stand-in.
+    pub fn shown_until(&self, stored: &[u8]) -> Deadline {
+        let stale = self.stand_in(stored).map_or(0, |stand_in| stand_in.stale);
+        self.fixed.deadline.delayed(stale).min(self.fixed.ceiling.max(self.fixed.deadline))
+    }
+
+    /// Whether a lease on this key is making other callers wait.
+    pub fn is_held(&self, stored: &[u8], now: Millis) -> bool {
+        match self.stand_in(stored) {
+            Some(stand_in) => !self.fixed.is_live(now) && !stand_in.held_until.has_passed(now),
+            // A placeholder's ceiling is the end of the hold.
+            None => self.fixed.is_lease() && !self.fixed.ceiling.has_passed(now),
+        }
     }
 
     /// `stored` holds the whole header, and as much of the body as was fetched.

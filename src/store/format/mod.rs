@@ -7,3 +7,4 @@ pub mod protocol;
 pub mod row;
 pub mod rule;
 pub mod slack;
+pub mod stand_in;

@@ -71,6 +71,8 @@ shared_with_lua! {
         Lease = 8,
         /// Not an entry, but an increment's result, kept for its idempotency key.
         Receipt = 16,
+        /// It serves as a stand-in after its deadline. `stand_in.rs` says what its zone field holds.
+        Stale = 32,
     }
 }
 
@@ -116,7 +118,9 @@ shared_with_lua! {
         Found,
         /// The operation raised an error, perhaps midway. The number is the length of the message that follows.
         Failed,
-        /// Not applied, because its period was closed at the deadline. It is the only status that is sent again.
+        /// Not read, because the entry is larger than the round was charged for. It is sent again as a large value.
+        TooLarge,
+        /// Not applied, because its period was closed at the deadline. It is sent again.
         PeriodClosed,
     }
 }

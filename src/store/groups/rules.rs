@@ -107,13 +107,13 @@ impl Groups {
                 None => Ok(()),
             }
         };
-        spread.await.map_err(StoreError::interrupted)
+        self.namespace.copies.void_all_after(spread).await.map_err(StoreError::interrupted)
     }
 
     /// Makes every member that `grant` covers end by `ceiling`, and counts them.
     pub async fn cut_off(&self, group: &Name, ceiling: Deadline, grant: &Grant) -> Result<u64> {
         self.namespace.require_safe_eviction("groups")?;
-        self.clamp(group, || ceiling, grant).await
+        self.namespace.copies.void_all_after(self.clamp(group, || ceiling, grant)).await
     }
 
     /// Asks for the ceiling anew for each chunk: a walk that runs past midnight must not end the new day's members.
@@ -131,6 +131,10 @@ impl Groups {
     }
 
     pub async fn join(&self, group: &Name, keys: &[Key]) -> Result<JoinCounts> {
+        self.namespace.copies.void_all_after(self.join_all(group, keys)).await
+    }
+
+    async fn join_all(&self, group: &Name, keys: &[Key]) -> Result<JoinCounts> {
         self.namespace.require_safe_eviction("groups")?;
         let redis_key =
             |key: &Key| Ok(self.namespace.keys.of(self.namespace.partition_of(key)?).entry(key).into_bytes());

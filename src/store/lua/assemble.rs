@@ -11,7 +11,10 @@ use include_dir::{Dir, include_dir};
 
 use crate::{
     domain::{operation::MAX_COUNT, time::deadline::Deadline},
-    store::format::protocol::{FIXED_BYTES, Field, Flag, Op, Status, VERSION},
+    store::format::{
+        protocol::{FIXED_BYTES, Field, Flag, Op, Status, VERSION},
+        stand_in,
+    },
 };
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/store/lua");
@@ -62,6 +65,7 @@ fn constant(word: &str) -> Option<String> {
         // Its offset as Redis counts, and as text, since Redis is slow to print a Lua number.
         ("Offset", _) => format!("'{}'", variant(Field::ALL, name).offset()),
         // A format for `struct`. `Layout.FLAGS.DEADLINE` reads those two fields from a header and skips the others.
+        ("Layout", "STAND_IN") => format!("'{}'", stand_in::LAYOUT),
         ("Layout", "ALL") => layout(Field::ALL),
         ("Layout", _) => layout(&name.split('.').map(|name| variant(Field::ALL, name)).collect::<Vec<_>>()),
         _ => return None,

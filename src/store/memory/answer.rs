@@ -41,11 +41,8 @@ impl AnswerLimit {
         self.taken.try_update(Relaxed, Relaxed, |taken| Some(taken + bytes).filter(|&total| total <= size)).is_ok()
     }
 
-    /// Charges a value of this length. A batch is charged for all that it has taken, until it is dropped.
-    pub async fn reserve(&self, budget: &Budget, bytes: usize) -> Result<Reservation> {
-        if self.size.is_none() {
-            return budget.reserve(bytes).await;
-        }
+    /// Charges all that the batch has taken to the budget, until it is dropped.
+    pub async fn reserve(&self, budget: &Budget) -> Result<()> {
         let mut reserved = self.reserved.lock().await;
         let (total, reservations) = reserved.as_mut().map_err(|refusal| refusal.clone())?;
         let needed = COPIES * self.taken();
@@ -63,6 +60,6 @@ impl AnswerLimit {
                 }
             }
         }
-        Ok(Reservation::default())
+        Ok(())
     }
 }

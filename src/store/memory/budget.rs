@@ -66,6 +66,12 @@ impl Budget {
         Ok(())
     }
 
+    /// `None` if the budget has no room just now.
+    pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
+        let (share, permits) = self.share(bytes);
+        share.clone().try_acquire_many_owned(permits).ok().map(|permit| Reservation(Some(permit)))
+    }
+
     fn share(&self, bytes: usize) -> (&Arc<Semaphore>, u32) {
         (if bytes <= MEDIUM_BYTES { &self.medium } else { &self.large }, bytes.div_ceil(KIB).min(self.large_kib) as u32)
     }

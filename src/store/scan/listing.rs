@@ -13,10 +13,10 @@ use super::walk::{KeySource, Page, Walk, Walker};
 use crate::{
     domain::{Parsed, access::Grant, name::Name, time::deadline::Deadline},
     store::{
-        entries::read::Reader,
         error::Result,
         format::{header::Header, keys::prefix_glob},
         namespace::Namespace,
+        reads::heads::heads,
     },
 };
 
@@ -136,20 +136,16 @@ impl Listings {
 
     async fn live(&self, mut redis_keys: Vec<Vec<u8>>, grant: &Grant, group: Option<&Name>) -> Result<Vec<Listed>> {
         redis_keys.retain(|key| grant.covers(self.namespace.keys.user_key(key)));
-        let reader = Reader { namespace: &self.namespace };
         let reads: Vec<_> =
-            self.namespace.by_slot(&redis_keys)?.map(|run| reader.heads(run, group.is_some())).collect();
+            self.namespace.by_slot(&redis_keys)?.map(|run| heads(&self.namespace, run, group.is_some())).collect();
         let heads = try_join_all(reads).await?;
         let now = self.namespace.now();
         let mut found = Vec::new();
         for (redis_key, head) in redis_keys.iter().zip(heads.into_iter().flatten()) {
             let Some(header) = Header::decode_live(&head, now)? else { continue };
             let key = self.namespace.keys.user_key(redis_key);
-            if let Some(group) = group {
-                let entry = reader.read_rest(self.namespace.keys.holding(redis_key), key, header, head, None).await?;
-                if !entry.is_some_and(|entry| entry.groups().any(|name| name == &**group)) {
-                    continue;
-                }
+            if group.is_some_and(|group| !header.groups(&head).any(|name| name == &**group)) {
+                continue;
             }
             found.push(Listed { key: key.to_owned(), deadline: header.fixed.deadline, size: header.fixed.size });
         }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     domain::{Millis, time::deadline::Deadline},
     redis::{client::Lane, lane::KEY_WEIGHT, slot::slot},
-    store::{entries::read::Reader, error::Result, format::header::Header},
+    store::{error::Result, format::header::Header, reads::heads::heads},
 };
 
 /// Once past its sample size in keys visited, a walk that finds few matches stops after this long.
@@ -64,7 +64,7 @@ impl Walker<'_> {
                 let fixed = Header::decode(&head)?.map(|header| header.fixed).filter(|fixed| !fixed.is_lease());
                 Ok(fixed.map(|fixed| (fixed.deadline, fixed.size as u64)))
             };
-            return Reader { namespace: self.namespace }.heads(run, false).await?.into_iter().map(measure).collect();
+            return heads(self.namespace, run, false).await?.into_iter().map(measure).collect();
         }
         let ask = |key| [cmd("PTTL").arg(key).take(), cmd("MEMORY").arg("USAGE").arg(key).take()];
         let lane = Lane::Scan(run.len() * KEY_WEIGHT);

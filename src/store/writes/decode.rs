@@ -68,6 +68,7 @@ impl Prepared {
                 let why = String::from_utf8_lossy(&answer.split_to(number as usize)).into_owned();
                 return Err(StoreError::from(Failure::Unknown(format!("the write failed in Redis: {why}"))).into());
             }
+            Status::TooLarge => return Err(Unsettled::TooLarge),
             Status::PeriodClosed => return Err(Unsettled::PeriodClosed(deadline.0)),
         })
     }
@@ -76,6 +77,8 @@ impl Prepared {
 /// Why an operation has no outcome.
 pub enum Unsettled {
     Failed(StoreError),
+    /// Not read: send it again in a round of its own, among the large values.
+    TooLarge,
     /// Not applied: count the rule from this instant and send it again.
     PeriodClosed(Millis),
 }

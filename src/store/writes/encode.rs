@@ -13,7 +13,7 @@ use crate::{
         operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
         time::{deadline::Deadline, rule::RuleError},
     },
-    redis::script::Concat,
+    redis::{lane::KEY_WEIGHT, script::Concat},
     store::{
         error::{Result, StoreError},
         format::{
@@ -21,6 +21,7 @@ use crate::{
             keys::PartitionKeys,
             protocol::{Flag, Op},
             slack::slack,
+            stand_in::StandIn,
         },
         memory::AnswerLimit,
     },
@@ -36,6 +37,8 @@ pub struct Moment {
     /// Counters' periods up to here are closed, though this replica's clock may not have reached it.
     pub closed: Millis,
     pub redis_full: bool,
+    /// The round has one run, which may read values of any size.
+    pub reads_large: bool,
 }
 
 /// An operation with its rule resolved, ready to send.
@@ -119,7 +122,7 @@ impl Prepared {
                 let plain = flags == 0 && self.resolved.is_some() && lease.is_none() && conditions.is_empty();
                 let evictable =
                     self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & Flag::Notify as u8 == 0);
-                let lifetime = evictable.map(|it| it.deadline.0 - moment.now + slack(it.shared));
+                let lifetime = evictable.map(|it| it.deadline.delayed(terms.stale()).0 - moment.now + slack(it.shared));
                 shape(Op::Put, if plain { 2 } else { 6 });
                 call.arg(Concat(
                     if self.staged && plain { &[] } else { header },
@@ -176,8 +179,13 @@ impl Prepared {
                 call.arg(&lease.holder.to_le_bytes()[..]);
             }
             Action::Get { with_body: true, .. } => {
-                shape(Op::Get, 1);
+                shape(Op::Get, 2);
                 call.arg(limit.left());
+                if moment.reads_large {
+                    call.arg("")
+                } else {
+                    call.arg(KEY_WEIGHT)
+                };
             }
             Action::Get { .. } | Action::Inspect => shape(Op::Inspect, 0),
         }
@@ -196,11 +204,15 @@ impl Prepared {
                 zone = event_zone.name();
             }
         }
+        let stand_in = (terms.stale() > 0).then(|| StandIn::encode(terms.stale()));
+        if stand_in.is_some() {
+            flags |= Flag::Stale as u8;
+        }
         let (deadline, ceiling) =
             self.resolved.map_or((Deadline::NEVER, Deadline::NEVER), |it| (it.deadline, it.ceiling));
         let labels = Labels {
             groups: groups.as_bytes(),
-            zone: zone.as_bytes(),
+            zone: stand_in.as_ref().map_or(zone.as_bytes(), |field| field),
             content_type: labels.0,
             content_encoding: labels.1,
         };

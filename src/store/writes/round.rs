@@ -19,7 +19,7 @@ use crate::{
     },
     redis::{
         fault::{Failure, Fault, Refusal, first_error},
-        lane::{Job, KEY_WEIGHT},
+        lane::{Job, KEY_WEIGHT, LARGE_ROUND_WEIGHT},
         pool::Pool,
         script::Concat,
     },
@@ -44,6 +44,8 @@ pub struct Run {
     pub limit: Arc<AnswerLimit>,
     /// Set when the rest must go to another server.
     pub misrouted: Option<String>,
+    /// Set once a read has met a large value. The rest then go with the large values, in a round of their own.
+    pub reads_large: bool,
 }
 
 impl Run {
@@ -74,7 +76,7 @@ pub struct WriteJob {
 
 impl Job for WriteJob {
     fn weight(&self) -> usize {
-        self.run.pending().iter().map(weight).sum()
+        if self.run.reads_large { LARGE_ROUND_WEIGHT } else { self.run.pending().iter().map(weight).sum() }
     }
 
     fn fail(mut self, fault: Fault) {
@@ -84,7 +86,7 @@ impl Job for WriteJob {
 
     async fn exchange(pool: &Pool, mut jobs: Vec<Self>) -> Result<(), Fault> {
         jobs.sort_by_key(|job| job.run.partition);
-        let moment = Moment { now: 0, closed: 0, redis_full: false };
+        let moment = Moment { now: 0, closed: 0, redis_full: false, reads_large: jobs[0].run.reads_large };
         let mut round = Round { context: jobs[0].context.clone(), moment, with_source: false };
         let mut fruitless = 0;
         while !jobs.is_empty() {
@@ -99,7 +101,10 @@ impl Job for WriteJob {
                 let error = StoreError::Unavailable("the write was turned back again and again".into());
                 jobs.iter_mut().for_each(|job| job.run.fail(&error));
             }
-            for job in jobs.extract_if(.., |job| job.run.pending().is_empty() || job.run.misrouted.is_some()) {
+            let leaves = |run: &Run| {
+                run.pending().is_empty() || run.misrouted.is_some() || run.reads_large != moment.reads_large
+            };
+            for job in jobs.extract_if(.., |job| leaves(&job.run)) {
                 let _ = job.reply.send(job.run);
             }
         }
@@ -234,6 +239,10 @@ impl Round {
                         match prepared.decode(&operation.action, self.moment.now, &run.limit, &mut answer) {
                             Ok(outcome) => Ok(outcome),
                             Err(Unsettled::Failed(error)) => Err(error),
+                            Err(Unsettled::TooLarge) => {
+                                run.reads_large = true;
+                                return;
+                            }
                             Err(Unsettled::PeriodClosed(closed)) => {
                                 self.moment.closed = self.moment.closed.max(closed);
                                 return;

@@ -31,13 +31,20 @@ impl Writer {
         let Namespace { redis, keys, .. } = &*self.0.namespace;
         let count = operations.len();
         let large = operations.iter().any(|operation| operation.action.body_bytes() > LARGE_BYTES);
-        let mut run = Run { partition, operations, outcomes: Vec::with_capacity(count), limit, misrouted: None };
+        let mut run = Run {
+            partition,
+            operations,
+            outcomes: Vec::with_capacity(count),
+            limit,
+            misrouted: None,
+            reads_large: false,
+        };
         let mut retry = Retry::default();
         loop {
             let (reply, answer) = oneshot::channel();
             let submitted = redis.topology.with_routes(|routes| {
                 let node = routes.node(keys.of(partition).slot);
-                let channel = if large { &node.large } else { redis.channel(node) };
+                let channel = if large || run.reads_large { &node.large } else { redis.channel(node) };
                 channel.submit(Traffic::Writes, WriteJob { context: self.0.clone(), run, reply });
             });
             run = match (submitted, answer.await) {
@@ -47,8 +54,12 @@ impl Writer {
                     return (0..count).map(|_| Err(error.clone().into())).collect();
                 }
             };
-            let Some(why) = run.misrouted.take() else { return run.outcomes };
-            if let Err(error) = Box::pin(retry.pause(redis, why)).await {
+            if run.outcomes.len() == count {
+                return run.outcomes;
+            }
+            if let Some(why) = run.misrouted.take()
+                && let Err(error) = Box::pin(retry.pause(redis, why)).await
+            {
                 run.fail(&error.into());
                 return run.outcomes;
             }

@@ -13,7 +13,7 @@ mod wait;
 
 pub use admin::{DAY, HOUR, MINUTE, unix_ms};
 pub use app::{NOON, TestApp};
-pub use client::{Client, encode};
+pub use client::{Client, Request, encode};
 pub use events::column;
 pub use load::{Audit, LOAD_READS, LOAD_WRITES, Load};
 pub use process::{Process, curfew};

@@ -19,8 +19,8 @@ use crate::{
         v1::{
             counters::{ABOUT_IDEMPOTENCY, parse_idempotency_key},
             operation::{self, Pending, Verb},
-            terms::MEMBERSHIP,
-            verbs::{self, AMOUNTS, LEASE, Signature},
+            terms::{MEMBERSHIP, STALE},
+            verbs::{self, AMOUNTS, LEASE, MAX_AGE, Signature},
         },
     },
     domain::{
@@ -65,7 +65,7 @@ static OPERATION: Shape = Shape {
         MEMBERSHIP,
         AMOUNTS,
         CONDITIONS,
-        &[LEASE.param, IDEMPOTENCY_KEY.param],
+        &[STALE.param, MAX_AGE.param, LEASE.param, IDEMPOTENCY_KEY.param],
     ],
 };
 const OPERATIONS: Param =

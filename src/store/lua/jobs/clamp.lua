@@ -6,6 +6,7 @@
 
 --#needs lib/entry: now, is_live, ceiling_of
 --#needs lib/header: in_group
+--#needs lib/stand_in: stands_in
 --#needs lib/index: discard, move_deadline
 --#needs lib/each: each_entry
 
@@ -13,8 +14,9 @@ local group, limit, slack = ARGV[2], tonumber(ARGV[3]), ARGV[4]
 local members = 0
 local done = each_entry(function(key, raw, flags, deadline)
   -- The index can name an entry that has left the group since, so the entry itself decides.
-  if not (is_live(flags, deadline) and in_group(raw, group)) then return end
-  members = members + 1
+  local live = is_live(flags, deadline)
+  if not (raw and (live or stands_in(raw, flags, deadline)) and in_group(raw, group)) then return end
+  if live then members = members + 1 end
   if limit <= now then
     discard(key, raw, flags, deadline, true)
   elseif limit < ceiling_of(raw) then

@@ -3,6 +3,7 @@
 -- ARGV[2..]  each key's row, in the index's order
 
 --#needs lib/entry: call, unpack_bytes, band, FIRST_KEY, now, PINNED, head
+--#needs lib/stand_in: kept_until, stands_in
 --#needs lib/index: member_rows, discard, finish
 
 for position = FIRST_KEY, #KEYS do
@@ -12,12 +13,14 @@ for position = FIRST_KEY, #KEYS do
   if ends <= now or call('EXISTS', key) == 0 then
     local raw, flags, deadline = head(key)
     -- An entry with an event to record is left to the deadline index.
-    if raw and deadline <= now and band(flags, PINNED) == 0 then discard(key, raw, flags, deadline) end
+    if raw and deadline <= now and band(flags, PINNED) == 0 and not stands_in(raw, flags, deadline) then
+      discard(key, raw, flags, deadline)
+    end
     member_rows[#member_rows + 1] = row
   elseif key == KEYS[position - 1] or key == KEYS[position + 1] then
     -- Of the rows of an entry that was evicted and refilled, only the one with its deadline is true.
-    local _, _, deadline = head(key)
-    if deadline ~= ends then member_rows[#member_rows + 1] = row end
+    local raw, flags, deadline = head(key)
+    if kept_until(raw, flags, deadline) ~= ends then member_rows[#member_rows + 1] = row end
   end
 end
 finish()

@@ -9,6 +9,7 @@
 -- Returns how many keys it got through, then the matches' number, bytes and names.
 
 --#needs lib/entry: unpack_bytes, now, ceiling_of
+--#needs lib/stand_in: stands_in
 --#needs lib/index: discard, move_deadline
 --#needs lib/each: each_entry
 
@@ -19,13 +20,13 @@ local done = each_entry(function(key, raw, flags, deadline, size)
   local match
   if flags == Flag.LEASE then match = false
   elseif selection == 'all' then match = deadline > now
-  elseif selection == 'expired' then match = deadline <= now
+  elseif selection == 'expired' then match = deadline <= now and not stands_in(raw, flags, deadline)
   else match = deadline == Deadline.NEVER end
   if match then
     matched, bytes = matched + 1, bytes + size
     if matched <= wanted_names then names[matched] = key end
   end
-  -- Deleting all also ends leases, so that a refill under way cannot bring back what was deleted.
+  -- Deleting all also ends leases and stand-ins, so that a refill under way cannot bring back what was deleted.
   if effect == 'delete' and (match or selection == 'all') then
     discard(key, raw, flags, deadline)
   elseif effect == 'expire' and match then

@@ -4,6 +4,7 @@
 --#needs lib/entry: call, pack, unpack_bytes, band, STATE, DUE, MEMBERS, now, PINNED, copied
 --#needs lib/period: closed_until
 --#needs lib/header: groups_of
+--#needs lib/stand_in: kept_until
 --#needs lib/log: append, save_log_end
 
 local MAX_EVENT_BODY = 65536
@@ -17,9 +18,9 @@ local function flush()
   if member_rows[1] then call('ZREM', MEMBERS, unpack(member_rows)) member_rows = {} end
 end
 
--- Rows sort by group, then key. The deadline lets clean-up judge a row without touching its entry.
-local function member_row(group, key, deadline)
-  return pack('<sc0BI6', group, key, 255, deadline)
+-- Rows sort by group, then key. The time of the entry's end lets clean-up judge a row without touching its entry.
+local function member_row(group, key, ends)
+  return pack('<sc0BI6', group, key, 255, ends)
 end
 
 local function index(key, raw, flags, deadline)
@@ -29,7 +30,8 @@ local function index(key, raw, flags, deadline)
     call('ZADD', DUE, string.format('%d', deadline), key)
   end
   if band(flags, Flag.GROUPED) ~= 0 then
-    for group in groups_of(raw):gmatch('[^,]+') do call('ZADD', MEMBERS, '0', member_row(group, key, deadline)) end
+    local ends = kept_until(raw, flags, deadline)
+    for group in groups_of(raw):gmatch('[^,]+') do call('ZADD', MEMBERS, '0', member_row(group, key, ends)) end
   end
 end
 
@@ -37,7 +39,7 @@ local function unindex(key, raw, flags, deadline)
   if band(flags, PINNED) ~= 0 then due_rows[#due_rows + 1] = key end
   if band(flags, Flag.GROUPED) ~= 0 then
     for group in groups_of(raw):gmatch('[^,]+') do
-      member_rows[#member_rows + 1] = member_row(group, key, deadline)
+      member_rows[#member_rows + 1] = member_row(group, key, kept_until(raw, flags, deadline))
       if #member_rows > MAX_WAITING then flush() end
     end
   end
@@ -78,18 +80,18 @@ local function discard(key, raw, flags, deadline, cut_off)
 end
 
 -- Redis's TTL only collects the garbage, `slack` milliseconds after the deadline.
-local function set_lifetime(key, flags, deadline, slack)
+local function set_lifetime(key, raw, flags, deadline, slack)
   if deadline == Deadline.NEVER or band(flags, PINNED) ~= 0 then
     call('PERSIST', key)
   else
-    call('PEXPIRE', key, string.format('%d', deadline - now + slack))
+    call('PEXPIRE', key, string.format('%d', kept_until(raw, flags, deadline) - now + slack))
   end
 end
 
 local function move_deadline(key, raw, flags, old, deadline, ceiling, slack)
   call('SETRANGE', key, Offset.DEADLINE, pack('<I6I6', deadline, ceiling))
   if deadline == old then return end
-  set_lifetime(key, flags, deadline, slack)
+  set_lifetime(key, raw, flags, deadline, slack)
   if flags ~= 0 then
     unindex(key, raw, flags, old)
     index(key, raw, flags, deadline)

@@ -4,7 +4,7 @@
 -- terms    the new ETag, by, max, the end of the caller's period, and the time that the period was worked out from
 -- fresh    the header of a new counter, or '' with `keep`
 
---#needs lib/entry: call, pack, unpack_bytes, bor, now, MAX_COUNTER_LENGTH, head, is_live, ceiling_of, with_body
+--#needs lib/entry: call, pack, unpack_bytes, band, bor, now, MAX_COUNTER_LENGTH, head, is_live, ceiling_of, with_body
 --#needs lib/period: closed_until
 --#needs write/outcome: outcome
 --#needs write/toolbox: toolbox
@@ -36,7 +36,7 @@ local function increment(key, receipt, terms, fresh)
   local count, header, new_flags, ends = 0, raw, flags, deadline
   if live then
     local digits = size <= MAX_COUNTER_LENGTH and match(raw, '^%s*([-+]?%d+)%s*$', length + 1)
-    if not digits then return outcome(Status.NOT_A_COUNTER) end
+    if not digits or band(flags, Flag.STALE) ~= 0 then return outcome(Status.NOT_A_COUNTER) end
     count = digits + 0
     if count > Count.MAX or count < -Count.MAX then return outcome(Status.OVERFLOW) end
   elseif fresh == '' then

@@ -1,14 +1,27 @@
 -- A lease is a placeholder that readers do not see, so any write or delete of the key ends it.
 -- Its ETag is the generation, its ceiling the end of the hold, and its body names the holder.
+-- Where an ended entry stays as a stand-in, the same facts go into its header.
 
---#needs lib/entry: call, now, head, is_live, ceiling_of, etag_of, with_body
+--#needs lib/entry: call, unpack_bytes, now, head, is_live, ceiling_of, etag_of, with_body
+--#needs lib/stand_in: stand_in, stands_in, save_lease
 --#needs write/outcome: outcome, outcome_with
 --#needs write/toolbox: toolbox
+
+local function lease_stand_in(key, raw, flags, placeholder, lifetime)
+  local stale, held_until = stand_in(raw, flags)
+  if held_until > now then return outcome(Status.LEASE_HELD) end
+  local lease_end, hold_end = unpack_bytes(Layout.DEADLINE.CEILING, placeholder)
+  save_lease(key, raw, stale, hold_end, lease_end, placeholder:sub(Header.FIXED_BYTES + 1))
+  -- The lease must outlast the stand-in if need be.
+  call('PEXPIRE', key, lifetime, 'GT')
+  return outcome_with(Status.LEASED, etag_of(raw))
+end
 
 -- Answers with the generation, which an earlier holder may have started.
 local function take_lease(key, _, placeholder, lifetime)
   local raw, flags, deadline = head(key)
   if is_live(flags, deadline) then return outcome(Status.PRESENT) end
+  if raw and stands_in(raw, flags, deadline) then return lease_stand_in(key, raw, flags, placeholder, lifetime) end
   if flags == Flag.LEASE and deadline > now then
     if ceiling_of(raw) > now then return outcome(Status.LEASE_HELD) end
     local holder = placeholder:sub(Header.FIXED_BYTES + 1)
@@ -22,7 +35,10 @@ end
 
 local function release_lease(key, _, holder)
   local raw, flags, deadline = head(key)
-  if flags == Flag.LEASE and raw:sub(Header.FIXED_BYTES + 1) == holder then
+  local stale, _, leased_until, stand_in_holder = stand_in(raw, flags or 0)
+  if stand_in_holder == holder then
+    save_lease(key, raw, stale, 0, leased_until, holder)
+  elseif flags == Flag.LEASE and raw:sub(Header.FIXED_BYTES + 1) == holder then
     toolbox().move_deadline(key, raw, flags, deadline, deadline, 0)
   end
   return outcome(Status.DONE)

@@ -5,7 +5,7 @@
 -- terms     'keep' or 'new'. This and the rest are left out of a put with no condition, groups or notify.
 -- lease     the generation that the caller holds, or ''
 
---#needs lib/entry: call, unpack_bytes, DUE, MEMBERS, now, head, is_live, etag_of
+--#needs lib/entry: call, unpack_bytes, DUE, MEMBERS, head, is_live
 --#needs write/outcome: outcome
 --#needs write/toolbox: built_toolbox, toolbox
 
@@ -19,7 +19,7 @@ local function put_keeping(key, stage, value, slack, raw)
   if stage then
     call('RENAME', stage, key)
     tools.replace_header(key, length, tools.build(old))
-    tools.set_lifetime(key, old.flags, old.deadline, slack)
+    tools.set_lifetime(key, raw, old.flags, old.deadline, slack)
   else
     call('SET', key, tools.build(old) .. value:sub(length + 1), 'KEEPTTL')
   end
@@ -34,7 +34,7 @@ local function put(key, stage, value, lifetime, terms, if_match, if_none_match, 
   if terms then
     local live = is_live(flags, deadline)
     local refusal = (not toolbox().conditions_hold(if_match, if_none_match, live, raw) and Status.CONDITION_FAILED)
-      or (lease ~= '' and not (flags == Flag.LEASE and deadline > now and etag_of(raw) == lease) and Status.LEASE_LOST)
+      or (lease ~= '' and not toolbox().has_lease(lease, raw, flags, deadline) and Status.LEASE_LOST)
       or (terms == 'keep' and not live and Status.MISSING)
     if refusal then return outcome(refusal) end
     if terms == 'keep' then return put_keeping(key, stage, value, lifetime, raw) end

@@ -14,6 +14,7 @@ local function toolbox()
   built_toolbox = {
     parse = parse, build = build, replace_header = replace_header, conditions_hold = conditions_hold, index = index,
     retire = retire, set_lifetime = set_lifetime, move_deadline = move_deadline, finish = finish,
+    has_lease = has_lease,
   }
   return built_toolbox
 end
