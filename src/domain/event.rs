@@ -14,8 +14,11 @@ pub struct EventId {
 }
 
 impl EventId {
+    /// After every id. Lua's numbers hold no more exactly.
+    pub const MAX: Self = Self { time: 1 << 53, sequence: 1 << 53 };
+
     pub fn parse(text: &str) -> Parsed<Self> {
-        let number = |digits: &str| digits.parse().ok().filter(|&number| number < 1 << 53);
+        let number = |digits: &str| digits.parse().ok().filter(|&number| number < Self::MAX.time);
         let parts = text.trim().split_once('-').and_then(|(time, sequence)| number(time).zip(number(sequence)));
         parts
             .map(|(time, sequence)| Self { time, sequence })
@@ -26,6 +29,26 @@ impl EventId {
 impl fmt::Display for EventId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}-{}", self.time, self.sequence)
+    }
+}
+
+/// Where a reader starts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// Before the oldest event that is kept.
+    Oldest,
+    After(EventId),
+    /// After the last event so far.
+    Now,
+}
+
+impl Place {
+    pub fn parse(text: &str) -> Parsed<Self> {
+        match &*text.trim().to_ascii_lowercase() {
+            "oldest" => Ok(Self::Oldest),
+            "now" => Ok(Self::Now),
+            _ => EventId::parse(text).map(Self::After),
+        }
     }
 }
 
@@ -44,7 +67,7 @@ pub struct Event {
 }
 
 /// A receiver of events.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Webhook {
     pub name: Name,
     pub url: url::Url,

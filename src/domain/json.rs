@@ -105,6 +105,17 @@ pub struct EventJson<'a> {
     value_omitted: bool,
 }
 
+impl EventJson<'_> {
+    /// A stored JSON value keeps its line breaks, which would end a server-sent event. In JSON they are only white space.
+    pub fn to_line(&self) -> Box<[u8]> {
+        let mut line = serde_json::to_vec(self).expect("an event is plain data");
+        if self.value.json.is_some() {
+            line.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+        }
+        line.into()
+    }
+}
+
 impl<'a> From<&'a Event> for EventJson<'a> {
     fn from(event: &'a Event) -> Self {
         let mut value = match event.value_omitted {

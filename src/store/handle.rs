@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use super::{
+    alarms::Alarms,
     entries::{Entries, EntryPolicy, SharedEntries},
-    events::{EventLog, LogEnd, Outboxes, Webhooks},
+    events::{EventLog, Outboxes, SharedLog, Webhooks},
     format::keys::Keyspace,
     groups::{GroupIndex, Groups},
     memory::Budget,
@@ -31,7 +32,8 @@ pub struct Shared {
     budget: Arc<Budget>,
     copies: Arc<LocalCopies>,
     entries: Arc<SharedEntries>,
-    log_end: LogEnd,
+    log: Arc<SharedLog>,
+    alarms: Arc<Alarms>,
     sweep_added: Arc<Notify>,
 }
 
@@ -45,7 +47,8 @@ impl Shared {
             budget: Arc::new(Budget::new(policy.max_value_size)),
             copies: Arc::new(LocalCopies::new(policy.local_cache_size)),
             entries: Arc::new(SharedEntries::new(policy)),
-            log_end: LogEnd::default(),
+            log: Arc::default(),
+            alarms: Arc::default(),
             sweep_added: Arc::default(),
         }
     }
@@ -76,8 +79,9 @@ impl Store {
             metrics: shared.metrics.clone(),
             budget: shared.budget.clone(),
             copies: shared.copies.clone(),
+            alarms: shared.alarms.clone(),
         });
-        let events = EventLog::new(&namespace, &shared.log_end);
+        let events = EventLog::new(&namespace, &shared.log);
         let sweeps = Sweeps::new(&namespace, &shared.sweep_added);
         Arc::new(Self {
             entries: Entries::new(&namespace, &shared.entries),

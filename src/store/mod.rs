@@ -1,5 +1,6 @@
 //! What Curfew keeps in Redis, and the rules for changing it. Each folder is one subject, with a type of its own.
 
+mod alarms;
 pub mod entries;
 pub mod error;
 pub mod events;

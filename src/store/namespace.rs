@@ -5,6 +5,7 @@ use std::sync::Arc;
 use redis::{Cmd, FromRedisValue};
 
 use super::{
+    alarms::Alarms,
     error::{Result, StoreError},
     format::keys::{CLUSTER_PARTITIONS, Keyspace, Partition},
     memory::Budget,
@@ -28,6 +29,7 @@ pub struct Namespace {
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
     pub copies: Arc<LocalCopies>,
+    pub alarms: Arc<Alarms>,
 }
 
 impl Namespace {

@@ -20,8 +20,6 @@ pub fn start(store: &Arc<Store>, settings: &Settings) -> anyhow::Result<()> {
     tokio::spawn(groups::prune(store.clone()));
     tokio::spawn(sweeps::run(store.clone(), settings.allow_foreign_keys));
     tokio::spawn(sweeps::schedule(store.clone(), settings.allow_foreign_keys));
-    for webhook in &settings.webhooks {
-        tokio::spawn(webhooks::Courier::new(store.clone(), webhook.clone())?.run());
-    }
+    tokio::spawn(webhooks::run(store.clone(), settings.live.webhooks.clone()));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Delivers events to one webhook, signed as the Standard Webhooks specification says.
+//! Delivers events to the config file's webhooks, signed as the Standard Webhooks specification says.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,107 +7,141 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use reqwest::{Client, StatusCode, header::CONTENT_TYPE, redirect};
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    domain::{
-        event::{Event, EventId, Webhook},
-        json::EventJson,
-    },
+    domain::event::{Place, Webhook},
     store::{
         Result, Store, StoreError,
-        events::{Delivery, Reading},
+        events::{Amount, Delivery, Reader, Reading, Refused},
         records::Claim,
     },
 };
 
 const CLAIM_EVERY: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_EVENTS: usize = 500;
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(200))
-    .with_max_delay(Duration::from_secs(30))
-    .without_max_times();
+const LARGEST: Amount = Amount { events: 500, bytes: 4 << 20 };
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(Duration::from_secs(30)).without_max_times();
 
-#[derive(serde::Serialize)]
-struct Payload<'a> {
-    events: Vec<EventJson<'a>>,
+/// Keeps one courier running for each webhook, as the config file changes.
+pub async fn run(store: Arc<Store>, mut configured: watch::Receiver<Vec<Webhook>>) {
+    let mut couriers = JoinSet::new();
+    let mut running = Vec::<(Webhook, DropGuard)>::new();
+    loop {
+        let webhooks = configured.borrow_and_update().clone();
+        running.retain(|(webhook, _)| webhooks.contains(webhook));
+        while couriers.try_join_next().is_some() {}
+        for webhook in webhooks {
+            if running.iter().any(|(known, _)| *known == webhook) {
+                continue;
+            }
+            match Courier::new(store.clone(), webhook.clone()) {
+                Ok(courier) => {
+                    let stop = CancellationToken::new();
+                    couriers.spawn(courier.run(stop.clone()));
+                    running.push((webhook, stop.drop_guard()));
+                }
+                Err(error) => tracing::error!(webhook = &*webhook.name, "deliveries cannot start: {error:#}"),
+            }
+        }
+        if configured.changed().await.is_err() {
+            return std::future::pending().await;
+        }
+    }
 }
 
-pub struct Courier {
+struct Courier {
     store: Arc<Store>,
     webhook: Webhook,
     client: Client,
 }
 
 impl Courier {
-    pub fn new(store: Arc<Store>, webhook: Webhook) -> anyhow::Result<Self> {
+    fn new(store: Arc<Store>, webhook: Webhook) -> anyhow::Result<Self> {
         let agent = concat!("curfew/", env!("CARGO_PKG_VERSION"));
         let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).user_agent(agent).build()?;
         Ok(Self { store, webhook, client })
     }
 
-    pub async fn run(self) {
-        loop {
-            if let Ok(Some(claim)) = self.store.webhooks.claim(&self.webhook.name).await
-                && let Err(error) = self.deliver_while_held(claim).await
-            {
-                tracing::warn!(webhook = &*self.webhook.name, "deliveries pause: {error}");
+    async fn run(self, stop: CancellationToken) {
+        while !stop.is_cancelled() {
+            if let Ok(Some(mut claim)) = self.store.webhooks.claim(&self.webhook.name).await {
+                if let Some(Err(error)) = stop.run_until_cancelled(self.deliver_while_held(&mut claim)).await {
+                    tracing::warn!(webhook = &*self.webhook.name, "deliveries pause: {error}");
+                }
+                // If this fails, the claim runs out by itself.
+                let _ = self.store.webhooks.let_go(claim).await;
             }
             tokio::time::sleep(CLAIM_EVERY).await;
         }
     }
 
-    async fn deliver_while_held(&self, mut claim: Claim<Delivery>) -> Result<()> {
-        let mut limit = MAX_EVENTS;
+    async fn reader(&self, after: Place) -> Result<Reader> {
+        let prefix = self.webhook.prefix.clone();
+        Reader::open(&self.store.events, after, move |key| key.starts_with(&prefix)).await
+    }
+
+    async fn deliver_while_held(&self, claim: &mut Claim<Delivery>) -> Result<()> {
+        let mut reader = self.reader(claim.data().cursor.map_or(Place::Oldest, Place::After)).await?;
+        let mut amount = LARGEST;
         loop {
-            let cursor = claim.data().cursor;
-            let reading = match claim.keep_during(self.next_events(cursor, limit)).await? {
-                // Only a webhook that was out of the config file for a while can have been overtaken.
-                Err(StoreError::CursorExpired) => claim.keep_during(self.next_events(None, limit)).await??,
+            let start = reader.cursor();
+            let reading = match claim.keep_during(read_on(&mut reader, amount)).await? {
+                // The webhook was out of the config file for a while, or an operator has deleted events.
+                Err(StoreError::CursorExpired) => {
+                    reader = self.reader(Place::Oldest).await?;
+                    continue;
+                }
                 reading => reading?,
             };
-            if reading.events.is_empty() || self.deliver(&mut claim, &reading.events).await? {
-                claim.data().cursor = Some(reading.cursor);
-                claim.save().await?;
-                limit = (limit + 1).min(MAX_EVENTS);
+            let (count, end) = (reading.events.len(), reading.cursor);
+            if count == 0 || self.deliver(claim, reading).await? {
+                claim.data().move_to(end);
+                amount.events = (amount.events + 1).min(LARGEST.events);
             } else {
-                limit = reading.events.len() / 2;
+                reader.rewind(start);
+                amount.events = count / 2;
             }
+            claim.save().await?;
         }
     }
 
-    /// Returns once the cursor has moved, if only past events that the webhook does not want.
-    async fn next_events(&self, cursor: Option<EventId>, limit: usize) -> Result<Reading> {
-        loop {
-            let reading = self.store.events.read(cursor, limit, |key| key.starts_with(&self.webhook.prefix)).await?;
-            if Some(reading.cursor) != cursor {
-                return Ok(reading);
-            }
-            self.store.events.grows_past(reading.cursor).await;
-        }
-    }
-
-    /// Tries until the receiver has the events. False if they are too many for it, which no retry would mend.
-    async fn deliver(&self, claim: &mut Claim<Delivery>, events: &[Event]) -> Result<bool> {
+    /// Tries until the receiver has the events. False if it refuses several with a 4xx: they may be too many for it, or
+    /// one may be bad, and no retry would mend either.
+    async fn deliver(&self, claim: &mut Claim<Delivery>, reading: Reading) -> Result<bool> {
+        let (first, last) = (&reading.events[0], &reading.events[reading.events.len() - 1]);
         // The same for every attempt, so that the receiver can tell a repeat.
-        let id = format!("msg_{}_{}", events[0].id, events[events.len() - 1].id);
-        let payload = Payload { events: events.iter().map(EventJson::from).collect() };
-        let body = Bytes::from(serde_json::to_vec(&payload).expect("events are plain data"));
+        let id = format!("msg_{}_{}", first.id, last.id);
+        let alone = (first.id == last.id).then(|| Refused { id: first.id.to_string(), key: first.key.to_string() });
+        let mut body = br#"{"events":["#.to_vec();
+        reading.json_items().for_each(|item| body.extend_from_slice(&item));
+        body.extend(b"]}");
+        let body = Bytes::from(body);
         for pause in BACKOFF.build() {
-            let why = match claim.keep_during(self.post(&id, body.clone())).await? {
+            let (why, refused) = match claim.keep_during(self.post(&id, body.clone())).await? {
                 Ok(status) if status.is_success() => break,
-                Ok(StatusCode::PAYLOAD_TOO_LARGE) if events.len() > 1 => return Ok(false),
-                Ok(status) => format!("the receiver answered {status}"),
+                Ok(status) if status.is_client_error() && alone.is_none() => {
+                    if status == StatusCode::TOO_MANY_REQUESTS {
+                        tokio::time::sleep(FIRST_PAUSE).await;
+                    }
+                    return Ok(false);
+                }
+                Ok(status) => (format!("the receiver answered {status}"), alone.clone()),
                 // The URL may hold a secret.
-                Err(error) => format!("{:#}", anyhow::Error::from(error.without_url())),
+                Err(error) => (format!("{:#}", anyhow::Error::from(error.without_url())), None),
             };
             tracing::warn!(webhook = &*self.webhook.name, "delivery failed: {why}");
-            claim.data().last_error = Some(why);
+            let delivery = claim.data();
+            (delivery.last_error, delivery.refused) = (Some(why), refused);
             claim.save().await?;
             claim.keep_during(tokio::time::sleep(pause)).await?;
+            // This fails if an operator has moved the webhook meanwhile, so that skipped events are not sent again.
+            claim.save().await?;
         }
-        let delivery = claim.data();
-        (delivery.last_success, delivery.last_error) = (Some(self.store.namespace.now()), None);
+        claim.data().last_success = Some(self.store.namespace.now());
         Ok(true)
     }
 
@@ -122,5 +156,17 @@ impl Courier {
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature.sign())));
         Ok(request.body(body).send().await?.status())
+    }
+}
+
+/// Returns once the reader has moved, if only past events that the webhook does not want.
+async fn read_on(reader: &mut Reader, amount: Amount) -> Result<Reading> {
+    let start = reader.cursor();
+    loop {
+        let reading = reader.read(amount).await?;
+        if reading.cursor != start {
+            return Ok(reading);
+        }
+        reader.more().await?;
     }
 }

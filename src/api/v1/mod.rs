@@ -10,6 +10,7 @@ mod groups;
 mod leases;
 mod listing;
 mod operation;
+mod pieces;
 mod terms;
 mod ttl;
 mod verbs;

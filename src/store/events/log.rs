@@ -1,181 +1,214 @@
-//! Reads the event log, waits for it to grow, and drops what is old.
+//! The event log as one replica sees it: where it starts and ends, and the reads that its readers share.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use bytes::{Buf, Bytes};
 use redis::cmd;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 
-use super::stream::{self, EVENTS_PER_READ};
+use super::{
+    recent::{Kept, Recent},
+    stream::{self, PAGE_EVENTS, StoredEvent, Stream},
+};
 use crate::{
     domain::{
-        Millis,
-        event::{Event, EventId},
-        time::{duration::HOUR, zone::Zone},
+        event::{EventId, Place},
+        json::EventJson,
     },
     store::{
         error::{Result, StoreError},
-        format::{
-            header::{Header, take_deadline},
-            protocol::Flag,
-        },
+        memory::Reservation,
         namespace::Namespace,
     },
 };
 
-/// A read whose prefix matches few events stops after this long, and answers with what it has and a cursor.
-const TIME_LIMIT: Duration = Duration::from_secs(1);
-const MAX_READ_BYTES: usize = 4 << 20;
+/// For all encoded events: the recent ones, and those that slow readers still hold.
+const MEMORY_BYTES: usize = 128 << 20;
+const WAIT_FOR_MEMORY: Duration = Duration::from_secs(1);
+/// JSON takes six bytes for a control character, and adds the fields' names.
+const JSON_GROWTH: usize = 7;
+const SAMPLE_EVENTS: usize = 12;
 
-/// The id of the last event, as this replica last saw it. Waiting readers watch it.
-pub type LogEnd = watch::Sender<EventId>;
-
-pub struct Reading {
-    pub events: Vec<Event>,
-    /// Past every event looked at, wanted or not.
-    pub cursor: EventId,
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Bounds {
+    /// The last event that is gone.
+    pub trimmed: EventId,
+    pub last: EventId,
 }
 
-struct Bounds {
-    /// The last event that is gone.
-    trimmed: EventId,
-    last: EventId,
+impl Bounds {
+    pub fn resolve(self, place: Place) -> EventId {
+        match place {
+            Place::Oldest => self.trimmed,
+            Place::After(id) => id,
+            Place::Now => self.last,
+        }
+    }
+}
+
+/// What the latest look at the log showed.
+#[derive(Default)]
+pub(super) struct View {
+    pub bounds: Bounds,
+    asked_at: Option<Instant>,
+    /// Set while Redis does not answer.
+    pub outage: Option<StoreError>,
+}
+
+/// What all of a replica's readers have in common.
+pub struct SharedLog {
+    pub(super) view: watch::Sender<View>,
+    pub(super) recent: watch::Sender<Recent>,
+    /// One read is under way for the readers near the log's end, and one for those far behind.
+    near_end: Mutex<()>,
+    far_behind: Mutex<()>,
+    memory: Arc<Semaphore>,
+}
+
+impl Default for SharedLog {
+    fn default() -> Self {
+        Self {
+            view: watch::Sender::default(),
+            recent: watch::Sender::default(),
+            near_end: Mutex::default(),
+            far_behind: Mutex::default(),
+            memory: Arc::new(Semaphore::new(MEMORY_BYTES)),
+        }
+    }
 }
 
 #[derive(Clone)]
 pub struct EventLog {
-    namespace: Arc<Namespace>,
-    end: LogEnd,
+    pub(super) namespace: Arc<Namespace>,
+    pub(super) shared: Arc<SharedLog>,
 }
 
 impl EventLog {
-    pub fn new(namespace: &Arc<Namespace>, end: &LogEnd) -> Self {
-        Self { namespace: namespace.clone(), end: end.clone() }
+    pub fn new(namespace: &Arc<Namespace>, shared: &Arc<SharedLog>) -> Self {
+        Self { namespace: namespace.clone(), shared: shared.clone() }
     }
 
-    async fn bounds(&self) -> Result<Bounds> {
-        let home = self.namespace.keys.home();
-        let read = cmd("HMGET").arg(&home.state).arg(("trimmed", "last")).take();
+    pub(super) fn stream(&self) -> Stream<'_> {
+        Stream { namespace: &self.namespace, names: self.namespace.keys.home() }
+    }
+
+    /// Asks Redis, and wakes this replica's waiting readers if the answer is news.
+    pub async fn bounds(&self) -> Result<Bounds> {
+        let asked_at = Some(Instant::now());
+        let read = cmd("HMGET").arg(&self.namespace.keys.home().state).arg(("trimmed", "last")).take();
         let (trimmed, last): (Option<String>, Option<String>) = self.namespace.query_home(read).await?;
         let id = |text: Option<String>| text.and_then(|text| EventId::parse(&text).ok()).unwrap_or_default();
-        Ok(Bounds { trimmed: id(trimmed), last: id(last) })
+        let bounds = Bounds { trimmed: id(trimmed), last: id(last) };
+        self.shared.view.send_if_modified(|view| {
+            // Answers on different connections can overtake each other.
+            if asked_at < view.asked_at {
+                return false;
+            }
+            let before = std::mem::replace(view, View { bounds, asked_at, outage: None });
+            // A log only grows, unless Redis has lost events, which a failover or a restored backup can do.
+            let replaced = bounds.last != before.bounds.last && bounds.last.sequence <= before.bounds.last.sequence;
+            if replaced || before.outage.is_some() {
+                self.shared.recent.send_modify(Recent::clear);
+            }
+            bounds != before.bounds || before.outage.is_some()
+        });
+        Ok(bounds)
     }
 
-    /// Also wakes this replica's waiting readers, so that one poll serves them all.
-    pub async fn end(&self) -> Result<EventId> {
-        let last = self.bounds().await?.last;
-        self.end.send_if_modified(|known| std::mem::replace(known, last) != last);
-        Ok(last)
+    /// Looks for new events on behalf of all readers, if there are any.
+    pub async fn watch(&self) -> Result<()> {
+        self.shared.recent.send_if_modified(|recent| {
+            recent.drop_old();
+            false
+        });
+        if self.shared.view.receiver_count() == 0 {
+            return Ok(());
+        }
+        let outage = |error: &StoreError| self.shared.view.send_modify(|view| view.outage = Some(error.clone()));
+        self.bounds().await.inspect_err(outage).map(drop)
     }
 
-    /// Returns when the log has grown past `cursor`, or after a second, so that the next read shows an outage.
-    pub async fn grows_past(&self, cursor: EventId) {
-        let mut end = self.end.subscribe();
-        let _ =
-            tokio::time::timeout(Duration::from_secs(1), async { end.wait_for(|&last| last > cursor).await.is_ok() })
-                .await;
-    }
-
-    /// Up to `limit` events whose keys are `wanted`, after a place or from the oldest kept.
-    pub async fn read(&self, after: Option<EventId>, limit: usize, wanted: impl Fn(&str) -> bool) -> Result<Reading> {
-        let start = match after {
-            Some(after) => after,
-            None => self.bounds().await?.trimmed,
+    /// Brings events after `cursor` into `recent`, or waits while another reader does. False if there are none.
+    pub(super) async fn fetch(&self, cursor: EventId, most: usize) -> Result<bool> {
+        let SharedLog { view, recent, near_end, far_behind, .. } = &*self.shared;
+        let queued_at = Instant::now();
+        let outcome = |recent: &Recent| match &recent.failure {
+            _ if recent.after(cursor).next().is_some() => Some(Ok(true)),
+            Some((at, error)) if *at > queued_at => Some(Err(error.clone())),
+            _ => None,
         };
-        let mut reading = Reading { events: Vec::new(), cursor: start };
-        let mut bytes = 0;
-        let started = Instant::now();
+        let behind = view.borrow().bounds.last.sequence.saturating_sub(cursor.sequence);
+        let turn = if behind <= PAGE_EVENTS as u64 { near_end } else { far_behind };
+        let mut arrivals = recent.subscribe();
+        let mut turn = std::pin::pin!(turn.lock());
+        let mut held = None;
         loop {
-            let rows = stream::after(&self.namespace, self.namespace.keys.home(), reading.cursor).await?;
-            // Asked after the read, because Redis skips trimmed events without a word.
-            let trimmed = self.bounds().await?.trimmed;
-            if trimmed > reading.cursor {
-                if after.is_some() || !reading.events.is_empty() {
-                    return if reading.events.is_empty() { Err(StoreError::CursorExpired) } else { Ok(reading) };
-                }
-                reading.cursor = trimmed;
-                continue;
+            if let Some(outcome) = outcome(&arrivals.borrow_and_update()) {
+                return outcome;
             }
-            let at_end = rows.len() < EVENTS_PER_READ;
-            for (id, stored) in rows {
-                let size = stored.len();
-                reading.cursor = id;
-                if let Some(event) = self.decode_event(id, stored.into(), &wanted)? {
-                    reading.events.push(event);
-                    bytes += size;
-                }
-                if reading.events.len() == limit || bytes > MAX_READ_BYTES {
-                    return Ok(reading);
-                }
+            if held.is_some() {
+                break;
             }
-            if at_end || started.elapsed() > TIME_LIMIT {
-                return Ok(reading);
+            tokio::select! {
+                _ = arrivals.changed() => {}
+                turn = &mut turn => held = Some(turn),
             }
         }
+        let read = self.read_page(cursor, most).await;
+        let outcome = read.as_ref().map(|events| !events.is_empty()).map_err(StoreError::clone);
+        recent.send_modify(|recent| match read {
+            Ok(events) => recent.add(events),
+            Err(error) => recent.failure = Some((Instant::now(), error)),
+        });
+        outcome
     }
 
-    /// An event is its deadline, the time of recording, the Redis key with its length, then the entry as stored.
-    fn decode_event(&self, id: EventId, mut stored: Bytes, wanted: impl Fn(&str) -> bool) -> Result<Option<Event>> {
-        if stored.len() < 14 {
-            return Err(StoreError::damaged());
-        }
-        let (expires_at, recorded_at) = (take_deadline(&mut stored).0, take_deadline(&mut stored).0);
-        let key_length = usize::from(stored.get_u16_le());
-        let redis_key = stored.split_to(key_length.min(stored.len()));
-        let key = self.namespace.keys.user_key(&redis_key);
-        if !wanted(key) {
-            return Ok(None);
-        }
-        let header = Header::decode(&stored)?.ok_or_else(StoreError::damaged)?;
-        let zone = Zone::from_stored(header.zone(&stored)).unwrap_or(Zone::UTC);
-        let entry = header.entry(stored)?;
-        let value_omitted = entry.value.body.len() < entry.size;
-        let counter = header.fixed.has(Flag::Counter);
-        Ok(Some(Event {
-            id,
-            key: key.to_owned(),
-            expires_at,
-            recorded_at,
-            zone,
-            value: entry.value,
-            value_omitted,
-            counter,
-        }))
+    async fn read_page(&self, cursor: EventId, most: usize) -> Result<Vec<(EventId, Kept)>> {
+        let room = self.shared.memory.clone().acquire_many_owned((JSON_GROWTH * stream::worst_case(most)) as u32);
+        let Ok(Ok(mut room)) = tokio::time::timeout(WAIT_FOR_MEMORY, room).await else {
+            return Err(StoreError::Unavailable(
+                "this replica has too many events on their way to slow readers".into(),
+            ));
+        };
+        let page = self.stream().after(cursor, most).await?;
+        // Asked after the read, because Redis skips trimmed events without a word.
+        let start = cursor.max(self.bounds().await?.trimmed);
+        let mut follows = start;
+        let kept = page.iter().filter(|event| event.id > start).map(|event| {
+            let key = event.key(&self.namespace).unwrap_or_default().into();
+            (
+                event.id,
+                Kept { follows: std::mem::replace(&mut follows, event.id), key, json: self.encode(event, &mut room) },
+            )
+        });
+        Ok(kept.collect())
     }
 
+    /// The JSON keeps its share of `room` until its last reader lets go of it.
+    fn encode(&self, event: &StoredEvent, room: &mut OwnedSemaphorePermit) -> Result<bytes::Bytes> {
+        let json = EventJson::from(&event.decode(&self.namespace)?).to_line();
+        Ok(Reservation(room.split(json.len().min(room.num_permits()))).attach(json))
+    }
+
+    /// Redis's memory that the log takes, worked out from a sample.
     pub async fn bytes(&self) -> Result<u64> {
         let home = self.namespace.keys.home();
         let usage = cmd("MEMORY").arg("USAGE").arg(&home.outbox).arg(("SAMPLES", 100)).take();
-        Ok(self.namespace.query_home::<Option<u64>>(usage).await?.unwrap_or(0))
+        if let Ok(bytes) = self.namespace.query_home::<Option<u64>>(usage).await {
+            return Ok(bytes.unwrap_or(0));
+        }
+        // Some managed servers refuse MEMORY USAGE.
+        let Bounds { trimmed, last } = self.bounds().await?;
+        let sample = self.stream().after(trimmed, SAMPLE_EVENTS).await?;
+        let mean = sample.iter().map(|event| event.bytes.len()).sum::<usize>() / sample.len().max(1);
+        Ok(mean as u64 * last.sequence.saturating_sub(trimmed.sequence))
     }
 
-    /// Drops events past their retention that every webhook has.
-    pub async fn trim(
-        &self,
-        mut retention: Millis,
-        slowest_webhook: impl Future<Output = Result<Option<EventId>>>,
-    ) -> Result<()> {
-        let Bounds { trimmed, last } = self.bounds().await?;
-        if trimmed == last {
-            return Ok(());
-        }
-        let home = self.namespace.keys.home();
-        let limit =
-            self.namespace.redis.topology.with_routes(|routes| routes.node(home.slot).health.lock().max_memory)?;
-        if limit > 0 && retention > HOUR && self.bytes().await? > limit / 4 {
-            retention = HOUR;
-        }
-        let old = EventId { time: (self.namespace.now() - retention).max(0).unsigned_abs(), sequence: last.sequence };
-        let through = slowest_webhook.await?.map_or(old, |slowest| slowest.min(old));
-        stream::trim(&self.namespace, home, through).await
-    }
-
-    /// How many kept events lie after `cursor`.
-    pub(super) async fn backlog(&self, cursor: Option<EventId>) -> Result<u64> {
-        let Bounds { trimmed, last } = self.bounds().await?;
-        Ok(last.sequence.saturating_sub(cursor.unwrap_or(trimmed).max(trimmed).sequence))
+    /// Drops every event at or before a place, and counts them.
+    pub async fn drop_through(&self, place: EventId) -> Result<u64> {
+        let Some(last) = self.stream().last_through(place).await? else { return Ok(0) };
+        self.stream().trim(last).await
     }
 }

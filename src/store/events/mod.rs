@@ -1,12 +1,17 @@
-//! Expiry events: recording them, the log that keeps them, and how far webhooks have read it.
+//! Expiry events: recording them, the log that keeps them, its readers, and how far webhooks have read it.
 
 mod log;
 mod outbox;
+mod reader;
+mod recent;
+mod retention;
 mod stream;
 mod webhooks;
 
 pub use self::{
-    log::{EventLog, LogEnd, Reading},
-    outbox::Outboxes,
-    webhooks::{Delivery, Webhooks},
+    log::{Bounds, EventLog, SharedLog},
+    outbox::{Outboxes, Recorder},
+    reader::{Amount, Reader, Reading},
+    retention::Retention,
+    webhooks::{Delivery, Refused, Webhooks},
 };

@@ -10,6 +10,7 @@ use crate::redis::script::Script;
 /// With a first line such as these, a full or demoted Redis refuses a script before it starts, never midway.
 const GROWS: &str = "#!lua";
 const RUNS_WHEN_FULL: &str = "#!lua flags=allow-oom";
+const ONLY_READS: &str = "#!lua flags=no-writes";
 
 macro_rules! script {
     ($name:ident, $first_line:expr, $file:literal) => {
@@ -26,5 +27,6 @@ script!(REAP, RUNS_WHEN_FULL, "jobs/reap");
 script!(SWEEP, RUNS_WHEN_FULL, "jobs/sweep");
 script!(SWEEP_FOREIGN, RUNS_WHEN_FULL, "jobs/sweep_foreign");
 script!(RELAY, RUNS_WHEN_FULL, "jobs/relay");
+script!(PAGE, ONLY_READS, "jobs/page");
 script!(TRIM, RUNS_WHEN_FULL, "jobs/trim");
 script!(SWAP, RUNS_WHEN_FULL, "jobs/swap");

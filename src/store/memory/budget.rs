@@ -23,7 +23,7 @@ pub struct Budget {
 }
 
 #[derive(Debug, Default)]
-pub struct Reservation(Option<OwnedSemaphorePermit>);
+pub struct Reservation(pub Option<OwnedSemaphorePermit>);
 
 impl Budget {
     pub fn new(max_value_size: usize) -> Self {

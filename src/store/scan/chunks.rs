@@ -85,10 +85,10 @@ impl<'a> Walker<'a> {
     ) -> Result<(usize, T)> {
         let names = self.namespace.keys.holding(&redis_keys[0]);
         let lane = Lane::Scan(redis_keys.len() * KEY_WEIGHT);
-        Ok(self
-            .namespace
-            .redis
-            .eval(names.slot, lane, script, (&names.indexes(), redis_keys), (self.namespace.now(), arguments))
-            .await?)
+        let (keys, now) = ((&names.indexes(), redis_keys), self.namespace.now());
+        let result = self.namespace.redis.eval(names.slot, lane, script, keys, (now, arguments)).await;
+        // The script may have moved deadlines, or recorded events.
+        self.namespace.alarms.set(self.namespace.partition_of(self.namespace.keys.user_key(&redis_keys[0]))?, now);
+        Ok(result?)
     }
 }

@@ -250,6 +250,9 @@ impl Round {
                         }
                     }
                 };
+                if let Ok(outcome) = &outcome {
+                    self.context.namespace.alarms.set_for_write(run.partition, &operation.action, outcome);
+                }
                 run.outcomes.push(outcome);
             }
         }
