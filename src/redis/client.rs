@@ -9,6 +9,7 @@ use redis::{Cmd, FromRedisValue, Pipeline, RedisError, ToRedisArgs, Value, cmd};
 use tokio::sync::oneshot;
 
 use super::{
+    confirm::Replicas,
     fault::{Failure, Fault, Refusal, Result, first_error, refuse_errors},
     lane::{Job, KEY_WEIGHT},
     node::{Channel, Node, Traffic},
@@ -101,6 +102,11 @@ impl Client {
     /// This thread's connections to a server.
     pub fn channel<'a>(&self, node: &'a Node) -> &'a Channel {
         &node.by_thread[self.thread]
+    }
+
+    /// Waits until the replicas have all that their primary has applied. `spare_key` is an unused key in one of its slots.
+    pub async fn confirm(&self, replicas: Replicas, spare_key: String) -> Result<()> {
+        replicas.confirm(self.thread, spare_key).await
     }
 
     /// Sends commands to one server, once.

@@ -73,6 +73,9 @@ impl From<&ServerError> for Refusal {
             _ if details.contains("user_script:") => Self::Final(Failure::Unknown(why)),
             "NOSCRIPT" => Self::NoScript,
             "MOVED" | "ASK" | "TRYAGAIN" | "READONLY" => Self::Misrouted(why),
+            "NOREPLICAS" => Self::Final(Failure::Unavailable(
+                "Redis refuses writes: it has too few replicas or, if it is the embedded one, its disk is full".into(),
+            )),
             "OOM" => Self::Final(Failure::Full),
             _ => Self::Final(Failure::Unavailable(why)),
         }

@@ -2,6 +2,7 @@
 
 pub mod buffers;
 pub mod client;
+pub mod confirm;
 pub mod connector;
 pub mod discovery;
 pub mod embedded;

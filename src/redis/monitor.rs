@@ -1,19 +1,21 @@
-//! Asks the primaries how they are: twice a second, and whenever a probe or a report wants to know.
+//! Asks the primaries how they are: every 600 ms, and whenever a probe or a report wants to know.
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::{join_all, select_ok};
 use redis::cmd;
 
 use super::{
-    client::Client,
+    client::{Client, Lane},
+    confirm::is_refusal,
     fault::{Failure, Result},
     info::Info,
     node::Node,
     topology::Routes,
 };
 
-const POLL: Duration = Duration::from_millis(500);
+/// Short enough for the pool to skip its health check, which would cost two more commands.
+const POLL: Duration = Duration::from_millis(600);
 const CLOSE_IDLE_AFTER: Duration = Duration::from_secs(10);
 
 impl Client {
@@ -27,13 +29,25 @@ impl Client {
     }
 
     async fn check_health(&self, routes: &Routes, node: &Node) {
-        let answer = self.info(routes, node).await;
+        // Where several servers are listed, discovery asks more often than this.
+        let heard = node.health.lock().recorded_within(POLL / 2);
+        let answer = if heard { Ok(()) } else { self.info(routes, node).await.map(drop) };
         match (std::mem::replace(&mut node.health.lock().down, answer.is_err()), answer) {
             (false, Err(error)) => tracing::warn!(address = node.address, "Redis is down: {error}"),
-            (true, Ok(_)) => tracing::info!(address = node.address, "Redis is back"),
+            (true, Ok(())) => tracing::info!(address = node.address, "Redis is back"),
             _ => {}
         }
+        if node.health.lock().replication.should_try_wait() {
+            self.try_wait(node).await;
+        }
         node.large.pool.close_idle(CLOSE_IDLE_AFTER);
+    }
+
+    /// Finds out whether `WAIT` is allowed, with one that waits for no replica.
+    async fn try_wait(&self, node: &Node) {
+        if let Ok(replies) = self.send(node, Lane::Quick, vec![cmd("WAIT").arg(0).arg(1).take()]).await {
+            node.update_health(|health| health.replication.note_wait(!replies.iter().any(is_refusal)));
+        }
     }
 
     pub async fn info(&self, routes: &Routes, node: &Node) -> Result<Info> {
@@ -43,7 +57,11 @@ impl Client {
     }
 
     pub(super) fn record_health(&self, routes: &Routes, node: &Node, info: &Info) {
-        node.health.lock().record(info);
+        node.update_health(|health| health.record(info));
+        if info.text("role") == Some("slave") {
+            // It has been demoted. If its name has moved on, only a new connection reaches the successor.
+            node.channels().for_each(|channel| channel.pool.close_idle(Duration::ZERO));
+        }
         let safer = routes.primaries.iter().find_map(|node| node.health.lock().safer_policy.clone());
         self.topology.safer_policy.store(safer.map(Arc::new));
     }
@@ -53,15 +71,29 @@ impl Client {
         self.topology.with_routes(|routes| routes.primaries.iter().any(evicting)).unwrap_or(false)
     }
 
-    /// Asks every primary whether it can serve now.
+    /// Asks whether any key can be served now. One dead primary of a Cluster is as dead for every other replica, so
+    /// taking this one out would only stop the service of the remaining keys too.
     pub async fn ready(&self) -> Result<()> {
         let routes = self.topology.routes()?;
-        let check = async |node: &Node| {
-            let info = self.info(&routes, node).await?;
-            let serving = info.is_primary() && info.text("loading") != Some("1");
-            serving.then_some(()).ok_or_else(|| Failure::Unavailable("Redis is loading, or is a replica".into()))
+        let in_use = match self.topology.sole_slot() {
+            Some(slot) => std::slice::from_ref(routes.node(slot)),
+            None => &routes.primaries,
         };
-        try_join_all(routes.primaries.iter().map(|node| check(node))).await.map(drop)
+        select_ok(in_use.iter().map(|node| Box::pin(self.serves(&routes, node)))).await.map(drop)
+    }
+
+    async fn serves(&self, routes: &Routes, node: &Node) -> Result<()> {
+        let info = self.info(routes, node).await?;
+        if !info.is_primary() || info.text("loading") == Some("1") {
+            return Err(Failure::Unavailable("Redis is loading, or is a replica".into()));
+        }
+        if info.text("cluster_enabled") == Some("1") {
+            let state = Info(self.query_node(node, cmd("CLUSTER").arg("INFO").take()).await?);
+            if state.text("cluster_state") != Some("ok") {
+                return Err(Failure::Unavailable("the Cluster is down".into()));
+            }
+        }
+        Ok(())
     }
 
     /// Brings the gauges of pools and lanes up to date.

@@ -2,7 +2,10 @@
 
 use std::{
     any::Any,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
@@ -41,13 +44,17 @@ pub struct Node {
     pub by_thread: Vec<Channel>,
     /// For large values. All threads share it, or their copies and buffers would grow with the number of CPUs.
     pub large: Channel,
+    /// Each thread's connections for `WAIT`, which can hold one for a second.
+    pub(super) confirming: Vec<Channel>,
     pub health: Mutex<Health>,
+    /// A copy from `health`, which every write reads without taking its lock.
+    awaited_replicas: AtomicUsize,
 }
 
 impl Node {
     pub fn new(server: ConnectionInfo, connector: &Connector, metrics: &Arc<Metrics>) -> Self {
         let channel = |size, runtime, buffers| Channel {
-            pool: Arc::new(Pool::new(server.clone(), size, buffers)),
+            pool: Arc::new(Pool::new(connector.servers.dialer(&server), size, buffers)),
             size,
             runtime,
             metrics: metrics.clone(),
@@ -57,11 +64,23 @@ impl Node {
         let by_thread = (0..connector.threads).map(|_| channel(connector.pool_size, None, buffers.clone())).collect();
         // Large values have a budget of their own, so that small requests never wait for one to be sent.
         let large = channel(LARGE_CONNECTIONS, Some(connector.background.clone()), Arc::default());
-        Self { address: server.addr().to_string(), by_thread, large, health: Mutex::default(), server }
+        let confirming = (0..connector.threads).map(|_| channel(QUICK_LANES, None, Arc::default())).collect();
+        let (health, awaited_replicas) = Default::default();
+        Self { address: server.addr().to_string(), by_thread, large, confirming, health, awaited_replicas, server }
+    }
+
+    pub(super) fn awaited_replicas(&self) -> usize {
+        self.awaited_replicas.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn update_health(&self, change: impl FnOnce(&mut Health)) {
+        let mut health = self.health.lock();
+        change(&mut health);
+        self.awaited_replicas.store(health.replication.awaited(), Ordering::Relaxed);
     }
 
     pub fn channels(&self) -> impl Iterator<Item = &Channel> {
-        self.by_thread.iter().chain([&self.large])
+        self.by_thread.iter().chain(&self.confirming).chain([&self.large])
     }
 }
 

@@ -5,13 +5,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use deadpool_redis::{Connection, Manager, PoolError, Runtime};
+use deadpool::{
+    Runtime,
+    managed::{self, PoolError},
+};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use redis::{AsyncConnectionConfig, ConnectionInfo, ErrorKind, Pipeline, RedisError, Value};
+use redis::{ErrorKind, Pipeline, RedisError, Value};
 use tokio::sync::Semaphore;
 
-use super::{buffers::BufferBudget, fault::Fault};
+use super::{buffers::BufferBudget, connector::dialer::Dialer, fault::Fault};
 
 /// Callers get an answer within two seconds of an outage. This leaves half a second of that for everything else.
 const TIMEOUT: Duration = Duration::from_millis(1500);
@@ -20,8 +23,10 @@ const SLOWEST_BYTES_PER_MS: usize = 32 * 1024;
 /// How long a connection may idle and still skip the health check. Redis's `timeout` closes none in under a second.
 const TRUSTED_FOR: Duration = Duration::from_millis(800);
 
+type Connection = managed::Object<Dialer>;
+
 pub struct Pool {
-    pool: deadpool_redis::Pool,
+    pool: managed::Pool<Dialer>,
     /// One permit for each connection that may be in a round trip.
     turns: Semaphore,
     buffers: Arc<BufferBudget>,
@@ -30,14 +35,9 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(server: ConnectionInfo, size: usize, buffers: Arc<BufferBudget>) -> Self {
-        let no_timeouts = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let manager = Manager::new_with_config(server, no_timeouts).expect("the address is already parsed");
-        let pool = deadpool_redis::Pool::builder(manager)
-            .max_size(size)
-            .runtime(Runtime::Tokio1)
-            .build()
-            .expect("a runtime is set");
+    pub fn new(dialer: Dialer, size: usize, buffers: Arc<BufferBudget>) -> Self {
+        let pool =
+            managed::Pool::builder(dialer).max_size(size).runtime(Runtime::Tokio1).build().expect("a runtime is set");
         Self { pool, turns: Semaphore::new(size), buffers, warm: Mutex::default() }
     }
 

@@ -1,14 +1,20 @@
 //! Which primary holds which slots, as last discovered.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering},
+    },
+};
 
 use arc_swap::{ArcSwapOption, Guard};
 use parking_lot::Mutex;
-use redis::{ConnectionAddr, ConnectionInfo};
+use redis::ConnectionInfo;
 use tokio::sync::Notify;
 
 use super::{
-    connector::Connector,
+    connector::{self, Connector, tls::TlsFiles},
     fault::{Failure, Result},
     node::Node,
     slot::SLOTS,
@@ -53,6 +59,8 @@ pub struct Topology {
     /// Wakes discovery early, when a request has been sent to the wrong server.
     pub(super) outdated: Notify,
     pub(super) safer_policy: ArcSwapOption<String>,
+    /// `SLOTS` for none.
+    sole_slot: AtomicU16,
     nodes: Mutex<HashMap<String, Arc<Node>>>,
     pub(super) metrics: Arc<Metrics>,
 }
@@ -65,6 +73,7 @@ impl Topology {
             trouble: Mutex::default(),
             outdated: Notify::new(),
             safer_policy: ArcSwapOption::empty(),
+            sole_slot: AtomicU16::new(SLOTS),
             nodes: Mutex::default(),
             metrics,
         }
@@ -82,6 +91,19 @@ impl Topology {
         Failure::Unavailable(self.trouble.lock().clone())
     }
 
+    /// The slot that holds all the keys of the layer above, if one does. It is known once there are routes.
+    pub fn sole_slot(&self) -> Option<u16> {
+        Some(self.sole_slot.load(Ordering::Relaxed)).filter(|&slot| slot < SLOTS)
+    }
+
+    pub fn confine_to(&self, sole_slot: Option<u16>) {
+        self.sole_slot.store(sole_slot.unwrap_or(SLOTS), Ordering::Relaxed);
+    }
+
+    pub fn tls_files(&self) -> Option<&TlsFiles> {
+        self.connector.servers.tls.as_ref().map(|tls| &tls.files)
+    }
+
     /// The `volatile-*` policy to switch to, while Redis may evict Curfew's own records.
     pub fn safer_policy(&self) -> Option<Arc<String>> {
         self.safer_policy.load_full()
@@ -95,17 +117,16 @@ impl Topology {
 
     /// A server that another has named. An empty host means the same host as the one that was asked.
     pub(super) fn named_node(&self, asked: &Node, host: &str, port: u16) -> Arc<Node> {
-        let host = match (host, asked.server.addr()) {
-            ("" | "?", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
+        let host = match (host, connector::host(asked.server.addr())) {
+            ("" | "?", Some(host)) => host,
             _ => host,
         };
-        self.node(self.connector.at(host, port))
+        self.node(self.connector.servers.at(host, port))
     }
 
     /// Servers that the routes no longer name lose their connections once their last round trip ends.
     pub(super) fn publish(&self, routes: Routes) {
         self.routes.store(Some(Arc::new(routes)));
-        let is_seed = |node: &Node| self.connector.seeds.iter().any(|seed| seed.addr() == node.server.addr());
-        self.nodes.lock().retain(|_, node| Arc::strong_count(node) > 1 || is_seed(node));
+        self.nodes.lock().retain(|_, node| Arc::strong_count(node) > 1 || self.connector.servers.is_seed(&node.server));
     }
 }

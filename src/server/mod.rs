@@ -28,7 +28,12 @@ use crate::{
     clock::Clock,
     config::{Config, Redis},
     domain::time::zone,
-    redis::{connector::Connector, discovery::Discovery, embedded::Embedded, topology::Topology},
+    redis::{
+        connector::{Connector, Servers},
+        discovery::Discovery,
+        embedded::Embedded,
+        topology::Topology,
+    },
     store::{Shared, Store, entries::EntryPolicy, format::marker::FormatCheck},
     telemetry::Metrics,
     workers,
@@ -113,18 +118,18 @@ impl Replica {
         let pool_size = room.pool_size;
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");
-        let (embedded, seeds, sentinel_master) = match redis {
-            Redis::External { seeds, sentinel_master } => (None, seeds, sentinel_master),
+        let (embedded, servers) = match redis {
+            Redis::External(servers) => (None, *servers),
             Redis::Embedded(settings) => {
                 let embedded = Embedded::start(settings).await?;
-                let seeds = vec![embedded.address()];
-                (Some(embedded), seeds, None)
+                let servers = Servers::one(embedded.address());
+                (Some(embedded), servers)
             }
         };
         let metrics = Arc::new(Metrics::default());
         // This thread has lanes too, after those of the serving threads.
         let topology = Topology::new(
-            Connector { seeds, sentinel_master, pool_size, threads: threads + 1, background: Handle::current() },
+            Connector { servers, pool_size, threads: threads + 1, background: Handle::current() },
             metrics.clone(),
         );
         let policy = EntryPolicy {

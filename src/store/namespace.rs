@@ -37,8 +37,10 @@ impl Namespace {
         self.clock.now()
     }
 
+    /// It follows the layout that the namespace has on record, whatever kind of deployment holds it now.
     pub fn partition_count(&self) -> Result<usize> {
-        Ok(self.redis.topology.with_routes(|routes| if routes.cluster { CLUSTER_PARTITIONS } else { 1 })?)
+        let topology = &self.redis.topology;
+        Ok(topology.with_routes(|_| if topology.sole_slot().is_some() { 1 } else { CLUSTER_PARTITIONS })?)
     }
 
     pub fn partitions(&self) -> Result<impl Iterator<Item = Partition> + use<>> {

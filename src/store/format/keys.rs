@@ -12,7 +12,8 @@ pub const CLUSTER_PARTITIONS: usize = 64;
 const ROOT: &str = "curfew:";
 const ENTRY: &str = "e:";
 
-/// A share of the entries, with indexes of its own in the same slot. A single server has one, and a Cluster 64.
+/// A share of the entries, with indexes of its own in the same slot. A namespace that began on a single server
+/// has one, and one that began on a Cluster 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Partition(pub usize);
 
@@ -102,6 +103,11 @@ impl Keyspace {
     pub fn user_key<'a>(&self, redis_key: &'a [u8]) -> &'a str {
         let key = redis_key.get(self.home().entry_prefix.len()..).unwrap_or_default();
         str::from_utf8(key).unwrap_or_default()
+    }
+
+    /// A Redis glob for all of the namespace's keys.
+    pub fn glob(&self) -> String {
+        format!("{ROOT}{}:{{???}}*", self.namespace)
     }
 
     /// A Redis glob for the entries whose keys match `pattern`.
