@@ -7,6 +7,8 @@ use super::{
     Millis,
     time::{
         deadline::Deadline,
+        duration::DAY,
+        period::{Anchor, Stride},
         zone::{Zone, timestamp},
     },
 };
@@ -34,9 +36,8 @@ pub struct Forecast {
     now: Millis,
     /// Deadlines from here on are `later`.
     end: Millis,
-    /// Where the first bucket starts.
-    pub start: Millis,
-    pub step: Millis,
+    /// Where each bucket starts.
+    pub starts: Vec<Millis>,
     pub buckets: Vec<Amount>,
     pub later: Amount,
     pub never: Amount,
@@ -45,15 +46,21 @@ pub struct Forecast {
 
 impl Forecast {
     /// Buckets are laid from the zone's last midnight, so that hours and days start where its clock shows them.
-    /// The first and the last may therefore be cut short, by `now` and by the horizon.
+    /// The first and the last may therefore be cut short, by `now` and by the horizon. A step of whole days follows
+    /// the calendar, so New York's bucket for 2027-03-14 has 23 hours.
     pub fn new(now: Millis, zone: &Zone, step: Millis, horizon: Millis) -> Self {
         let today = zone.rules().to_datetime(timestamp(now)).start_of_day();
         let midnight = zone.reaches(today).map_or(now, |midnight| midnight.as_millisecond());
-        let start = now - (now - midnight).rem_euclid(step);
+        let around = |at: Millis| {
+            let start = at - (at - midnight).rem_euclid(step);
+            let days = (step % DAY == 0).then(|| Anchor(today).around(Stride::Days(step / DAY), at, zone));
+            days.flatten().unwrap_or(start..start + step)
+        };
         let end = now + horizon;
+        let periods = std::iter::successors(Some(around(now)), |last| (last.end < end).then(|| around(last.end)));
+        let starts: Vec<_> = periods.map(|period| period.start).collect();
         let none = Amount::default();
-        let buckets = vec![none; ((end - 1 - start) / step + 1) as usize];
-        Self { now, end, start, step, buckets, later: none, never: none, overdue: none }
+        Self { now, end, buckets: vec![none; starts.len()], starts, later: none, never: none, overdue: none }
     }
 
     pub fn add(&mut self, deadline: Deadline, bytes: u64) {
@@ -61,7 +68,7 @@ impl Forecast {
             None => &mut self.never,
             Some(instant) if instant <= self.now => &mut self.overdue,
             Some(instant) if instant >= self.end => &mut self.later,
-            Some(instant) => &mut self.buckets[((instant - self.start) / self.step) as usize],
+            Some(instant) => &mut self.buckets[self.starts.partition_point(|&start| start <= instant) - 1],
         };
         amount.add(bytes);
     }

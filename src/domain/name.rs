@@ -39,25 +39,40 @@ pub fn within_key_length(text: String) -> Parsed<String> {
     }
 }
 
-/// The name of a group or a schedule.
+/// The name of a group, a schedule or a webhook.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Name(String);
 
 impl Name {
+    /// A schedule's or a webhook's, which operators type into commands and metric queries.
     pub fn parse(text: &str) -> Parsed<Self> {
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
-        if text == "." || text == ".." {
-            Err("clients rewrite `.` and `..` in a URL; send another name".into())
-        } else if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(allowed) {
-            Ok(Self(text.to_owned()))
+        if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_plain) {
+            Self::parse_group(text)
         } else {
             Err(format!("{} is not a name; send 1 to 128 of A-Z a-z 0-9 _ - . :", quoted(text)))
         }
     }
 
+    /// Commas join the names in a header, and a zero byte ends one in an index row. A space may be a `+` that a query
+    /// lost, and a cut-off of the name in a path would then miss the member.
+    pub fn parse_group(text: &str) -> Parsed<Self> {
+        let why = if text == "." || text == ".." {
+            "clients rewrite `.` and `..` in a URL; send another name"
+        } else if !(1..=MAX_NAME_BYTES).contains(&text.len()) {
+            "send 1 to 128 bytes of UTF-8"
+        } else if text.contains([',', '，']) {
+            "it has a comma; only a plain one, between names, is allowed"
+        } else if text.contains(|next: char| next.is_whitespace() || next.is_control()) {
+            "it has a space or a control character; in a query, send `+` as %2B"
+        } else {
+            return Ok(Self(text.to_owned()));
+        };
+        Err(format!("{} is not a name: {why}", quoted(text)))
+    }
+
     /// Reads group names, each of which may itself be a list joined by commas.
     pub fn parse_groups(lists: &[String]) -> Parsed<Vec<Self>> {
-        let names = lists.iter().flat_map(|list| list.split(',')).map(|name| Self::parse(name.trim()));
+        let names = lists.iter().flat_map(|list| list.split(',')).map(|name| Self::parse_group(name.trim()));
         let mut names = names.collect::<Parsed<Vec<_>>>()?;
         names.sort();
         names.dedup();
@@ -89,5 +104,9 @@ pub fn parse_namespace(text: &str) -> Parsed<String> {
 }
 
 pub fn is_namespace(name: &[u8]) -> bool {
-    (1..=64).contains(&name.len()) && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(byte))
+    (1..=64).contains(&name.len()) && name.iter().copied().all(is_plain)
+}
+
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte)
 }

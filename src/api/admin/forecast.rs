@@ -30,9 +30,13 @@ const HORIZON: Typed<Millis, Millis> =
     Param::new("horizon", Kind::Time, "How far to look ahead; {default} by default.")
         .parsed(duration::parse_positive)
         .or("48h");
-const STEP: Typed<Millis, Millis> = Param::new("step", Kind::Time, "The width of a bucket; {default} by default.")
-    .parsed(duration::parse_positive)
-    .or("1h");
+const STEP: Typed<Millis, Millis> = Param::new(
+    "step",
+    Kind::Time,
+    "The width of a bucket; {default} by default. Whole days follow the calendar of `tz`.",
+)
+.parsed(duration::parse_positive)
+.or("1h");
 const FORECAST: Params = &[&[PATTERN.param, SCOPE.param, HORIZON.param, STEP.param, TZ.param]];
 
 #[derive(Serialize, ToSchema)]
@@ -80,8 +84,7 @@ async fn forecast(call: Call) -> Result<Json<ForecastJson>> {
     }
     let mut forecast = Forecast::new(call.caller.now(), &zone, step, horizon);
     let exact = call.store().reports.forecast(scope, pattern, &mut forecast).await?;
-    let Forecast { start, step, buckets, later, never, overdue, .. } = forecast;
-    let buckets =
-        buckets.into_iter().zip(0..).map(|(amount, index)| Bucket { start: zone.show(start + index * step), amount });
+    let Forecast { starts, buckets, later, never, overdue, .. } = forecast;
+    let buckets = buckets.into_iter().zip(starts).map(|(amount, start)| Bucket { start: zone.show(start), amount });
     Ok(Json(ForecastJson { buckets: buckets.collect(), later, never, overdue, exact }))
 }

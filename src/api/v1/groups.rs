@@ -2,7 +2,12 @@
 
 use std::collections::HashSet;
 
-use axum::{http::Method, response::NoContent};
+use axum::{
+    body::Body,
+    http::Method,
+    response::{NoContent, Response},
+};
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -10,8 +15,8 @@ use super::listing::{EntryPage, PAGING, Paging};
 use crate::{
     api::{
         http::{
-            request::{Call, LARGE_BODY_BYTES, NAME, SMALL_BODY_BYTES},
-            respond::Json,
+            request::{Call, LARGE_BODY_BYTES, SMALL_BODY_BYTES},
+            respond::{self, Json},
             router::Endpoint,
         },
         rule::{self, ANCHOR, AT, CRON, RuleArguments, TZ},
@@ -26,10 +31,15 @@ use crate::{
         Millis,
         access::Role,
         cutoff::{Cutoff, CutoffText},
+        entry::JSON,
+        name::Name,
         time::{deadline::Deadline, duration, duration::TEN_YEARS, rule::Word, zone::Shown},
     },
+    store::{self, StoreError, groups::RuleListing},
 };
 
+const NAME: Param =
+    Param::new("name", Kind::Text, "1 to 128 bytes of UTF-8, with no commas or spaces. Send a `/` as `%2F`.");
 const GRACE: Typed<Millis, Millis> =
     Param::duration::<TEN_YEARS>("grace", "How long members outlive the cut-off; {default} by default.").or("0");
 const KEYS: Param = Param::new("keys", Kind::List, "Up to 10,000 keys.").required();
@@ -123,8 +133,13 @@ pub fn endpoints() -> Vec<Endpoint> {
     of_one_group.into_iter().map(|endpoint| endpoint.path(NAME.example("campaign"))).chain([all]).collect()
 }
 
+fn name(call: &Call) -> Result<Name> {
+    let name = Name::parse_group(&call.path_parameter(&NAME)?).map_err(|why| (NAME.name, why))?;
+    call.caller.require_within(&name).map(|()| name)
+}
+
 async fn put(mut call: Call) -> Result<Json<Group>> {
-    let name = call.name()?;
+    let name = name(&call)?;
     let body = call.body(SMALL_BODY_BYTES).await?;
     let fields = Fields::from_json(&body, GROUP_RULE.fields)?;
     let zone = rule::zone(&call.caller, &fields)?;
@@ -136,24 +151,56 @@ async fn put(mut call: Call) -> Result<Json<Group>> {
 }
 
 async fn get(call: Call) -> Result<Json<Group>> {
-    let name = call.name()?;
+    let name = name(&call)?;
     let cutoff =
         call.store().groups.rule(&name).await?.ok_or_else(|| Code::NotFound.because("this group has no rule"))?;
     Ok(Json(Group::new(&name, cutoff, call.caller.now())))
 }
 
-async fn list(call: Call) -> Result<Json<GroupList>> {
-    let visible = call.store().groups.rules().await?.into_iter().filter(|(name, _)| call.caller.grant.covers(name));
-    Ok(Json(GroupList { groups: visible.map(|(name, cutoff)| Group::new(&name, cutoff, call.caller.now())).collect() }))
+/// Writes a `GroupList` a page at a time, as fast as the caller reads it. If Redis fails after the first page, the
+/// connection is cut, so that a part cannot pass for the whole.
+async fn list(call: Call) -> Result<Response> {
+    let listing = call.store().groups.rules(&call.caller.grant).await?;
+    let mut writer = ListWriter { listing, now: call.caller.now(), written: 0 };
+    let first = writer.next_part(br#"{"groups":["#).await?;
+    if writer.listing.is_finished() {
+        return Ok(respond::typed(JSON, first));
+    }
+    let rest = stream::try_unfold(writer, |mut writer| async {
+        let part = if writer.listing.is_finished() { None } else { Some(writer.next_part(b"").await?) };
+        Ok::<_, StoreError>(part.map(|part| (part, writer)))
+    });
+    Ok(respond::typed(JSON, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+}
+
+struct ListWriter {
+    listing: RuleListing,
+    now: Millis,
+    written: usize,
+}
+
+impl ListWriter {
+    async fn next_part(&mut self, opening: &[u8]) -> store::Result<Vec<u8>> {
+        let mut part = opening.to_vec();
+        for (name, cutoff) in self.listing.next_page().await? {
+            part.extend((self.written > 0).then_some(b','));
+            part.extend(respond::to_json(&Group::new(name, cutoff, self.now), 192));
+            self.written += 1;
+        }
+        if self.listing.is_finished() {
+            part.extend(b"]}");
+        }
+        Ok(part)
+    }
 }
 
 async fn delete(call: Call) -> Result<NoContent> {
-    call.store().groups.set_rule(&call.name()?, None, &call.caller.grant).await?;
+    call.store().groups.set_rule(&name(&call)?, None, &call.caller.grant).await?;
     Ok(NoContent)
 }
 
 async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
-    let name = call.name()?;
+    let name = name(&call)?;
     let body = call.body(LARGE_BODY_BYTES).await?;
     let named: HashSet<_> = Fields::from_json(&body, MEMBERS.fields)?.list(&KEYS)?.into_iter().collect();
     let keys = named.into_iter().map(|key| call.caller.key("keys", key)).collect::<Result<Vec<_>>>()?;
@@ -163,14 +210,14 @@ async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
 }
 
 async fn members(call: Call) -> Result<Json<EntryPage>> {
-    let name = call.name()?;
+    let name = name(&call)?;
     let paging = Paging::read(&call)?;
     let page = call.store().listings.members(&name, &call.caller.grant, paging.cursor.clone(), paging.limit).await?;
     Ok(paging.respond(&call, page))
 }
 
 async fn cut_off(call: Call) -> Result<Json<MembersCutOff>> {
-    let name = call.name()?;
+    let name = name(&call)?;
     let grace = call.query.get(&GRACE)?;
     let members = call.store().groups.cut_off(&name, Deadline(call.caller.now() + grace), &call.caller.grant).await?;
     Ok(Json(MembersCutOff { members }))

@@ -75,6 +75,6 @@ fn dotnet_days(text: &str) -> Option<String> {
     let (hours, rest) = clock.split_once(':')?;
     // `1.5:00:00` is not something that .NET prints, and could be meant as an hour and a half.
     let padded = hours.len() == 2 || text[days.len()..].starts_with(':');
-    (padded && rest.contains(':') && days.parse::<i32>().is_ok() && hours.parse::<u8>().ok()? < 24)
+    (padded && rest.contains(':') && days.parse::<u32>().is_ok() && hours.parse::<u8>().ok()? < 24)
         .then(|| format!("{days}d {clock}"))
 }

@@ -4,6 +4,8 @@ pub mod calendar;
 pub mod deadline;
 pub mod duration;
 #[cfg(test)]
+mod every_zone;
+#[cfg(test)]
 mod fuzz;
 pub mod instant;
 mod pattern;

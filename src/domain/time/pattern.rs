@@ -63,10 +63,10 @@ impl<'a> Pattern<'a> {
 
     fn cause(&self) -> Option<&'static str> {
         let [day, weekday] = self.days().map(str::to_ascii_uppercase);
-        let ends_in_year = self.fields.len() == 7 && !weekday.contains(char::is_alphabetic);
+
         Some(if self.fields.iter().any(|field| names_a_zone(field)) {
             "has a time zone in it; leave that out, and send it as `tz`"
-        } else if ends_in_year {
+        } else if self.fields.len() == 7 && !weekday.contains(char::is_alphabetic) {
             "has seven fields, as in Quartz, where the last is the year; leave that out, and send weekdays by name, \
              since Quartz's 1 is Sunday and here it is Monday"
         } else if day.contains("L-") {

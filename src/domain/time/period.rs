@@ -14,6 +14,9 @@ use super::{
 };
 use crate::domain::{Millis, Parsed};
 
+/// A stored rule keeps its anchor as it was written, and must stay small.
+const MAX_ANCHOR_BYTES: usize = 256;
+
 thread_local! {
     /// For each zone's name, the last period of each unit that was asked for with no anchor.
     static LATEST: RefCell<foldhash::HashMap<String, [Range<Millis>; Unit::ALL.len()]>> = RefCell::default();
@@ -105,6 +108,9 @@ impl Anchor {
     const CALENDAR: Self = Self(date(2001, 1, 1).at(0, 0, 0, 0));
 
     pub fn parse(text: &str, zone: &Zone) -> Parsed<Self> {
+        if text.len() > MAX_ANCHOR_BYTES {
+            return Err(format!("it is {} bytes long; send an instant such as 2026-11-30", text.len()));
+        }
         instant::parse_local(text, zone).map(Self)
     }
 

@@ -2,11 +2,14 @@
 //!
 //! A row is the group, a zero byte, the entry's Redis key, the byte 255 (which UTF-8 never holds) and the deadline.
 
+use serde::{Deserialize, Serialize};
+
 use super::header::take_deadline;
 use crate::domain::time::deadline::Deadline;
 
 const TAIL_BYTES: usize = 7;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row(Vec<u8>);
 
 impl Row {

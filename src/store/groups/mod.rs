@@ -1,6 +1,7 @@
 //! Groups: their rules, their members and their cut-offs.
 
 mod index;
+mod listing;
 mod rules;
 
-pub use self::{index::GroupIndex, rules::Groups};
+pub use self::{index::GroupIndex, listing::RuleListing, rules::Groups};

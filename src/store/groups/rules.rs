@@ -1,10 +1,11 @@
 //! Group rules, joining, and cut-offs.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use redis::cmd;
 
+use super::listing::RuleListing;
 use crate::{
     domain::{
         access::Grant,
@@ -12,7 +13,7 @@ use crate::{
         name::{Key, Name},
         time::deadline::Deadline,
     },
-    redis::{client::Lane, lane::ROUND_WEIGHT},
+    redis::client::Lane,
     store::{
         error::{Result, StoreError},
         format::{
@@ -51,19 +52,9 @@ impl Groups {
         self.rule_text(self.namespace.keys.home(), group).await?.as_deref().map(parse_rule).transpose()
     }
 
-    pub async fn rules(&self) -> Result<Vec<(String, Cutoff)>> {
-        let home = self.namespace.keys.home();
-        let mut texts = BTreeMap::new();
-        let mut cursor = 0;
-        loop {
-            let scan = cmd("HSCAN").arg(&home.rules).arg(cursor).arg("COUNT").arg(1000).take();
-            let page: Vec<(String, String)>;
-            (cursor, page) = self.namespace.redis.query::<(u64, _)>(home.slot, Lane::Scan(ROUND_WEIGHT), scan).await?;
-            texts.extend(page);
-            if cursor == 0 {
-                return texts.into_iter().map(|(name, text)| Ok((name, parse_rule(&text)?))).collect();
-            }
-        }
+    /// The rules of the groups that `grant` covers.
+    pub async fn rules(&self, grant: &Grant) -> Result<RuleListing> {
+        RuleListing::start(&self.namespace, grant).await
     }
 
     fn walker(&self) -> Walker<'_> {

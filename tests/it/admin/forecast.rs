@@ -96,3 +96,17 @@ async fn past_100_000_keys_a_sample_is_scaled_up() {
     assert!((45_000..55_000).contains(&keys_by_bucket(&forecast)[1]));
     assert!((90_000..110_000).contains(&forecast["never"]["keys"].as_u64().unwrap()));
 }
+
+#[tokio::test]
+async fn a_step_of_whole_days_follows_the_calendar() {
+    let app = TestApp::at("2027-03-12T17:00:00Z").await;
+    app.fill("spring", 2, json!({"at": "2027-03-15", "tz": "America/New_York"})).await;
+    app.fill("autumn", 3, json!({"at": "2027-11-07T23:30", "tz": "America/New_York"})).await;
+
+    let days = forecast(&app, "step=1d&horizon=300d&tz=America/New_York").await;
+    assert_fields(&days["buckets"][3], json!({"start": "2027-03-15T00:00:00-04:00", "keys": 2}));
+    assert_fields(&days["buckets"][240], json!({"start": "2027-11-07T00:00:00-04:00", "keys": 3}));
+    let weeks = forecast(&app, "step=7d&horizon=14d&tz=America/New_York").await;
+    assert_eq!(keys_by_bucket(&weeks), [2, 0, 0]);
+    assert_eq!(weeks["buckets"][1]["start"], "2027-03-19T00:00:00-04:00");
+}

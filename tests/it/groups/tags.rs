@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-async fn cut_off(app: &TestApp, group_and_query: &str) -> u64 {
+pub async fn cut_off(app: &TestApp, group_and_query: &str) -> u64 {
     let answer = app.post(&format!("/v1/groups/{group_and_query}")).await;
     answer.assert_ok().json()["members"].as_u64().unwrap()
 }
@@ -27,7 +27,7 @@ async fn groups_are_named_by_commas_repeats_or_a_json_array() {
 }
 
 #[tokio::test]
-async fn a_write_joins_up_to_16_groups_with_names_of_up_to_128_characters() {
+async fn a_write_joins_up_to_16_groups_with_names_of_up_to_128_bytes() {
     let app = TestApp::start().await;
     let longest: Vec<String> = (0..17).map(|n| format!("Az_-.:{n:0122}")).collect();
     let allowed = longest[..16].join(",");
@@ -36,7 +36,7 @@ async fn a_write_joins_up_to_16_groups_with_names_of_up_to_128_characters() {
     answer.assert_fields(json!({"groups": longest[..16]}));
 
     let (too_many, too_long) = (longest.join(","), "g".repeat(129));
-    for groups in [&too_many, &too_long, "", "a,,b", "a%2Fb", "a*", "%C3%A9"] {
+    for groups in [&too_many, &too_long, "", "a,,b", "a+b", "a%00b", "a%0Ab", "a%EF%BC%8Cb", "%FF", ".."] {
         let answer = app.put(&format!("/v1/cache/k?groups={groups}"), "new");
         answer.await.assert_invalid("groups");
     }
@@ -54,7 +54,7 @@ async fn a_bad_group_name_is_refused_on_every_route() {
         ("POST", "/members", r#"{"keys": ["k"]}"#),
         ("POST", "/cutoff", ""),
     ] {
-        let request = app.request(method, &format!("/v1/groups/a*b{path}"));
+        let request = app.request(method, &format!("/v1/groups/a,b{path}"));
         let answer = request.body(body).await;
         answer.assert_problem(400, "invalid_request");
     }
@@ -220,49 +220,4 @@ async fn a_cut_off_works_on_a_full_redis() {
     assert_eq!(cut_off(&app, "g/cutoff").await, 301);
     assert!(app.keys("/v1/cache").await.is_empty());
     assert_eq!(app.await_events(1).await[0]["key"], "notifying");
-}
-
-async fn assert_index_shrinks_within_a_minute(app: &TestApp, rows: usize) {
-    app.clock.advance_ms(MINUTE);
-    let shrunk = async || app.index_rows("members") == rows;
-    eventually("the index drops its dead rows", shrunk).await;
-}
-
-#[tokio::test]
-async fn the_index_of_expired_members_empties_itself() {
-    let app = TestApp::start().await;
-    let member = json!({"groups": ["a", "b"], "ttl": "1h"});
-    app.fill("m:", 1500, member).await;
-    app.store("stays?groups=a").await;
-    assert_eq!(app.index_rows("members"), 3001);
-
-    app.clock.advance_ms(HOUR);
-    assert_index_shrinks_within_a_minute(&app, 1).await;
-    assert_eq!(app.keys("/v1/groups/a/members").await, ["stays"]);
-}
-
-#[tokio::test]
-async fn the_index_of_evicted_members_empties_itself_while_redis_is_full() {
-    let app = TestApp::start().await;
-    app.fill("m:", 1500, json!({"groups": ["g"]})).await;
-    app.store("stays?groups=g&expires=never").await;
-    app.configure_redis("maxmemory-policy", "volatile-lru");
-    app.configure_redis("maxmemory", "1");
-    wait_until("Redis evicts the members", || app.stored_entries() == 1);
-
-    assert_index_shrinks_within_a_minute(&app, 1).await;
-    assert_eq!(app.keys("/v1/groups/g/members").await, ["stays"]);
-}
-
-#[tokio::test]
-async fn the_row_of_a_member_that_was_evicted_and_refilled_is_dropped() {
-    let app = TestApp::start().await;
-    for ttl in ["7d", "9d", "8d"] {
-        for stored in app.redis.keys("curfew:*}e:*") {
-            app.redis.command::<()>(&["UNLINK", &stored]);
-        }
-        app.fill("m:", 300, json!({"groups": ["g"], "ttl": ttl})).await;
-    }
-    assert_index_shrinks_within_a_minute(&app, 300).await;
-    assert_eq!(cut_off(&app, "g/cutoff").await, 300);
 }

@@ -132,7 +132,9 @@ async fn request_without_a_zone_uses_the_servers() {
 
 #[tokio::test]
 async fn write_without_a_rule_uses_the_servers_default() {
-    for (rule, seconds) in [("15m", json!(900)), ("hour", json!(3600)), ("never", json!(null))] {
+    for (rule, seconds) in
+        [("15m", json!(900)), ("hour", json!(3600)), ("quarter", json!(7_560_000)), ("never", json!(null))]
+    {
         let app = TestApp::builder().flags(&["--default-expires", rule]).start().await;
         let written = app.put("/v1/cache/k", "v").await;
         written.assert_fields(json!({ "ttl_seconds": seconds }));
