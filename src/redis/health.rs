@@ -20,7 +20,8 @@ pub struct Health {
     pub has_no_touch: bool,
     /// It did not answer the last question about the Cluster.
     pub silent: bool,
-    evicted_keys: Option<u64>,
+    pub(super) evicted_keys: Option<u64>,
+    pub(super) expired_keys: u64,
     last_eviction: Option<Instant>,
     /// It did not answer the last `INFO`.
     pub down: bool,
@@ -34,6 +35,7 @@ impl Health {
             self.last_eviction = Some(Instant::now());
         }
         self.evicted_keys = seen.evicted_keys;
+        self.expired_keys = info.number("expired_keys").unwrap_or(0);
         self.safer_policy = seen.safer_policy();
         self.max_memory = seen.max_memory.unwrap_or(0);
         self.has_no_touch = info.has_safe_no_touch();

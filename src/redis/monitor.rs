@@ -66,9 +66,13 @@ impl Client {
         self.topology.safer_policy.store(safer.map(Arc::new));
     }
 
-    pub fn is_evicting(&self) -> bool {
-        let evicting = |node: &Arc<Node>| node.health.lock().evicted_within(Duration::from_secs(5));
-        self.topology.with_routes(|routes| routes.primaries.iter().any(evicting)).unwrap_or(false)
+    /// How many keys the primaries have evicted, and how many they have expired, since they started.
+    pub fn evicted_and_expired(&self) -> (u64, u64) {
+        let add = |(evicted, expired), node: &Arc<Node>| {
+            let health = node.health.lock();
+            (evicted + health.evicted_keys.unwrap_or(0), expired + health.expired_keys)
+        };
+        self.topology.with_routes(|routes| routes.primaries.iter().fold((0, 0), add)).unwrap_or_default()
     }
 
     /// Asks whether any key can be served now. One dead primary of a Cluster is as dead for every other replica, so

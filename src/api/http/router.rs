@@ -78,7 +78,10 @@ impl Router {
                 None => all.route(path, methods),
             };
         }
-        let all = all.fallback(refuse(|| Code::NoSuchRoute.because("no call has this path; /docs lists them all")));
+        let all = all.fallback(refuse(|| {
+            Code::NoSuchRoute
+                .because("no call has this path; /docs lists them all, and a `/` in a group's name is sent as %2F")
+        }));
         // Without a state, axum would turn each handler into a service anew for every request.
         Self { shortcut, all: all.with_state(()) }
     }

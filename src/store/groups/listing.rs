@@ -37,7 +37,7 @@ impl RuleListing {
             let page: Vec<(String, String)>;
             (cursor, page) = namespace.redis.query::<(u64, _)>(home.slot, Lane::Scan(ROUND_WEIGHT), scan).await?;
             page.iter().filter(|(name, _)| grant.covers(name)).for_each(|(name, _)| listing.add(name));
-            listing.charge.reserve(&namespace.budget, 0).await?;
+            listing.charge.reserve(&namespace.budget).await?;
             if cursor == 0 {
                 break;
             }
