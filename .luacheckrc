@@ -3,7 +3,7 @@
 std = 'lua51'
 read_globals = {
   'redis', 'struct', 'bit', 'KEYS', 'ARGV',
-  'Header', 'Deadline', 'Count', 'Flag', 'Op', 'Status', 'First', 'Last', 'Offset', 'Layout',
+  'Header', 'Deadline', 'Count', 'Flag', 'Op', 'Status', 'First', 'Last', 'Offset', 'Layout', 'Note', 'Span',
 }
 
 local ROOT = 'src/store/lua/'

@@ -10,6 +10,7 @@ pub mod forecast;
 pub mod json;
 pub mod name;
 pub mod operation;
+pub mod quota;
 pub mod sweep;
 pub mod time;
 

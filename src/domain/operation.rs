@@ -5,6 +5,7 @@ use super::{
     entry::{Conditions, Entry, Etag, Value},
     expiry::Expiry,
     name::{Key, Name},
+    quota::{Charge, Usage},
     time::{deadline::Deadline, duration::MINUTE, rule::RuleError, zone::Zone},
 };
 
@@ -37,16 +38,22 @@ pub enum Action {
     },
     Delete(Conditions),
     SetDeadline(Expiry),
-    Increment {
-        by: i64,
-        max: Option<i64>,
-        terms: Terms,
-        idempotency_key: Option<String>,
-    },
+    Increment(Increment),
+    Charge(Charge),
     TakeLease {
         hold: Millis,
     },
     ReleaseLease(Lease),
+}
+
+#[derive(Clone, Debug)]
+pub struct Increment {
+    pub by: i64,
+    /// Holds back only a negative `by`, and `max` only a positive one.
+    pub min: Option<i64>,
+    pub max: Option<i64>,
+    pub terms: Terms,
+    pub idempotency_key: Option<String>,
 }
 
 impl Action {
@@ -61,8 +68,17 @@ impl Action {
     pub fn groups(&self) -> &[Name] {
         match self {
             Self::Put { terms: Terms::New { groups, .. }, .. }
-            | Self::Increment { terms: Terms::New { groups, .. }, .. } => groups,
+            | Self::Increment(Increment { terms: Terms::New { groups, .. }, .. }) => groups,
             _ => &[],
+        }
+    }
+
+    pub fn idempotency_key(&self) -> Option<&str> {
+        match self {
+            Self::Increment(Increment { idempotency_key, .. }) | Self::Charge(Charge { idempotency_key, .. }) => {
+                idempotency_key.as_deref()
+            }
+            _ => None,
         }
     }
 
@@ -109,6 +125,10 @@ pub enum Outcome {
         deadline: Deadline,
         etag: Option<Etag>,
     },
+    Charged {
+        usage: Vec<Usage>,
+        replayed: bool,
+    },
     Done,
     Leased(Lease),
     LeaseHeld,
@@ -117,11 +137,20 @@ pub enum Outcome {
     Missing,
     ConditionFailed,
     LeaseLost,
+    /// One of the put's groups was cut off after its value was read.
+    CutOff,
     LimitReached {
         value: i64,
         deadline: Deadline,
     },
+    /// A window had no room for the charge, so none changed.
+    ChargeRefused(Vec<Usage>),
+    /// The idempotency key was used for another call.
+    Mismatch,
+    /// The counter that a refund is for has ended.
+    WindowOver,
     NotACounter,
+    NotAQuota,
     Overflow,
     BadRule(RuleError),
     /// The answer that it belongs to has no room left for the value.
@@ -133,12 +162,17 @@ pub enum Outcome {
 pub struct Lease {
     /// Shared by every lease given since the key was last written or deleted.
     pub generation: Etag,
-    /// Tells this holder from the others of its generation.
+    /// Tells this holder from the others of its generation. Its upper half is `cutoff_count`.
     pub holder: u64,
     pub given_at: Millis,
 }
 
 impl Lease {
+    /// How many manual cut-offs the key's partition had seen when the lease was given.
+    pub fn cutoff_count(self) -> u32 {
+        (self.holder >> 32) as u32
+    }
+
     pub fn token(self) -> String {
         format!("{:016x}{:016x}{:012x}", self.generation.0, self.holder, self.given_at)
     }

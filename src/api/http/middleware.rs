@@ -92,6 +92,9 @@ impl Route {
         let (head, body) = request.into_parts();
         let upload = Upload::new(body, head.headers.contains_key(header::EXPECT));
         let caller = Caller::admit(&self.app, &head.headers, self.role)?;
+        if self.role.is_some() {
+            super::preconditions::check(&head)?;
+        }
         let query = self.query.map(|params| Fields::from_query(head.uri.query().unwrap_or_default(), params));
         let query = query.transpose()?.unwrap_or_default();
         Ok(Call { caller, query, headers: head.headers, upload, uri: head.uri, around: self.around })

@@ -7,3 +7,4 @@ pub mod openapi;
 pub mod param;
 pub mod problem;
 pub mod raw_json;
+pub mod windows;

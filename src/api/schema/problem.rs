@@ -10,6 +10,7 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::windows::QuotaWindows;
 use crate::{
     domain::time::rule::{BadParameter, RuleError},
     store::StoreError,
@@ -28,6 +29,7 @@ pub enum Code {
     NoSuchRoute,
     MethodNotAllowed,
     NotACounter,
+    NotAQuota,
     CounterOverflow,
     LeaseHeld,
     EvictionUnsafe,
@@ -35,6 +37,7 @@ pub enum Code {
     PreconditionFailed,
     TooLarge,
     DeadlinePassed,
+    IdempotencyMismatch,
     LimitReached,
     Unavailable,
     OutcomeUnknown,
@@ -51,6 +54,7 @@ impl Code {
             Self::NoSuchRoute => (404, "No such route"),
             Self::MethodNotAllowed => (405, "Method not allowed"),
             Self::NotACounter => (409, "The entry is not a counter"),
+            Self::NotAQuota => (409, "The entry is not a quota"),
             Self::CounterOverflow => (409, "The counter would overflow"),
             Self::LeaseHeld => (409, "Another caller holds the lease"),
             Self::EvictionUnsafe => (409, "Redis's eviction policy is not safe for this"),
@@ -58,6 +62,7 @@ impl Code {
             Self::PreconditionFailed => (412, "The condition does not hold"),
             Self::TooLarge => (413, "Too large"),
             Self::DeadlinePassed => (422, "The deadline has passed"),
+            Self::IdempotencyMismatch => (422, "The idempotency key was used for another call"),
             Self::LimitReached => (429, "The limit is reached"),
             Self::Unavailable => (503, "Unavailable; nothing was applied"),
             Self::OutcomeUnknown => (504, "The write may or may not have been applied"),
@@ -67,7 +72,8 @@ impl Code {
 
     pub fn because(self, detail: impl Into<Cow<'static, str>>) -> Problem {
         let (status, title) = self.status_and_title();
-        let document = Document { status, code: self, title, detail: detail.into(), parameter: None, value: None };
+        let document =
+            Document { status, code: self, title, detail: detail.into(), parameter: None, value: None, windows: None };
         Problem(Box::new((document, Vec::new())))
     }
 }
@@ -87,6 +93,10 @@ pub struct Document {
     /// With `limit_reached`, the counter's value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<i64>,
+    /// With `limit_reached`, the quota's windows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = QuotaWindows, required = false)]
+    pub windows: Option<Box<QuotaWindows>>,
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +118,11 @@ impl Problem {
 
     pub fn with_value(mut self, value: i64) -> Self {
         self.0.0.value = Some(value);
+        self
+    }
+
+    pub fn with_windows(mut self, windows: Box<QuotaWindows>) -> Self {
+        self.0.0.windows = Some(windows);
         self
     }
 

@@ -9,7 +9,10 @@ use serde::Serialize;
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::operation::{Answer, Pending};
+use super::{
+    counters::idempotency_key,
+    operation::{Answer, Pending},
+};
 use crate::{
     api::{
         http::{
@@ -20,7 +23,9 @@ use crate::{
         },
         schema::{
             endpoint::Takes,
+            param::{Kind, Param},
             problem::{Code, Result},
+            windows::QuotaWindows,
         },
     },
     domain::{
@@ -39,6 +44,11 @@ const MAX_ANSWER_VALUE_BYTES: usize = 64 << 20;
 const RESULT_BYTES: usize = 256;
 /// JSON up to this size takes a few tenths of a millisecond, so it is handled on the serving thread.
 const QUICK_BYTES: usize = 128 << 10;
+const HEADERS: &[Param] = &[Param::new(
+    "Idempotency-Key",
+    Kind::Text,
+    "Together with its position, the key of each increment or charge that has none of its own.",
+)];
 
 #[derive(Serialize, ToSchema)]
 struct BatchResults<'a> {
@@ -58,6 +68,12 @@ struct BatchResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<i64>)]
     remaining: Option<Option<i64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = QuotaWindows, required = false)]
+    windows: Option<&'a QuotaWindows>,
+    /// There, and true, on the result of a repeated idempotency key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replayed: Option<bool>,
     #[serde(flatten)]
     #[schema(inline)]
     deadline: Option<DeadlineFields>,
@@ -90,17 +106,20 @@ pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/v1/batch", Role::Read, run)
             .named("batch", "runBatch", about)
+            .headers(HEADERS)
             .takes(Takes::Json(&request::BATCH, example))
             .ok::<BatchResults>("A result for each operation."),
     ]
 }
 
 async fn run(mut call: Call) -> Result<Response> {
+    let batch_key = idempotency_key(&call)?;
     // The operations copy their values out of the body. Keeping it to the end keeps that memory counted in the budget.
     let body = call.body(LARGE_BODY_BYTES).await?;
     let caller = call.caller.clone();
     let json = body.clone();
-    let (operations, pendings) = without_stalling(body.len(), move || request::plan_all(&caller, &json)).await?;
+    let (operations, pendings) =
+        without_stalling(body.len(), move || request::plan_all(&caller, &json, batch_key)).await?;
     let limit = Arc::new(AnswerLimit::for_batch(MAX_ANSWER_VALUE_BYTES));
     let outcomes = call.store().entries.run_all(operations, &limit).await;
     let size = limit.taken() + RESULT_BYTES * pendings.len();
@@ -158,8 +177,12 @@ impl<'a> BatchResult<'a> {
                 remaining: Some(count.remaining),
                 deadline: Some(count.deadline),
                 etag: *etag,
+                replayed: etag.is_none().then_some(true),
                 ..base
             },
+            Ok(Answer::Charged { quota, replayed }) => {
+                Self { windows: Some(&quota.windows), replayed: replayed.then_some(true), ..base }
+            }
             Ok(Answer::Ttl(ttl)) => Self {
                 deadline: Some(ttl.deadline),
                 content: ValueFields { content_type: Some(&ttl.content_type), ..ValueFields::default() },
@@ -174,7 +197,8 @@ impl<'a> BatchResult<'a> {
                 let code = Some(problem.code);
                 let detail = Some(&*problem.detail);
                 let parameter = problem.parameter.as_deref();
-                Self { status: problem.status, code, detail, parameter, value: problem.value, ..base }
+                let windows = problem.windows.as_deref();
+                Self { status: problem.status, code, detail, parameter, value: problem.value, windows, ..base }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! `/v1/counters/{key}`: counts and quotas that reset on a rule.
+//! `/v1/counters/{key}`: counts that reset on a rule.
 
 use axum::{
     http::{HeaderName, Method},
@@ -7,7 +7,7 @@ use axum::{
 
 use super::{
     answers::Count,
-    entries::{ETAG, refuse_conditions},
+    entries::ETAG,
     operation::{Verb, perform},
     verbs,
 };
@@ -27,11 +27,14 @@ use crate::{
 };
 
 pub const ABOUT_IDEMPOTENCY: &str =
-    "An increment that repeats this within 10 minutes gets the first one's value and adds nothing.";
+    "A call that repeats this within 10 minutes gets the first one's result and adds nothing.";
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const REQUEST_HEADERS: &[Param] = &[Param::new("Idempotency-Key", Kind::Text, ABOUT_IDEMPOTENCY)];
+pub const IDEMPOTENCY_HEADER: &[Param] = &[Param::new("Idempotency-Key", Kind::Text, ABOUT_IDEMPOTENCY)];
+pub const REPLAYED: Param =
+    Param::new("Idempotent-Replayed", Kind::Boolean, "There, and true, on the answer to a repeat.");
 const ANSWER_HEADERS: &[Param] = &[
     ETAG,
+    REPLAYED,
     Param::new("RateLimit-Limit", Kind::Integer(0, MAX_COUNT), "With `max`: that limit."),
     Param::new("RateLimit-Remaining", Kind::Integer(0, 2 * MAX_COUNT), "With `max`: what is left of it."),
     Param::new(
@@ -56,7 +59,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .endpoint(Method::POST, "/v1/counters/{key}", increment)
             .named("counters", "increment", about)
             .path(KEY.example("visits"))
-            .headers(REQUEST_HEADERS)
+            .headers(IDEMPOTENCY_HEADER)
             .answers(200, "The new value.", json::<Count>(), ANSWER_HEADERS)
             .fails(&[
                 Code::NotFound,
@@ -64,15 +67,19 @@ pub fn endpoints() -> Vec<Endpoint> {
                 Code::CounterOverflow,
                 Code::EvictionUnsafe,
                 Code::DeadlinePassed,
+                Code::IdempotencyMismatch,
                 Code::LimitReached,
                 Code::OutOfMemory,
             ]),
     ]
 }
 
+pub fn idempotency_key(call: &Call) -> Result<Option<String>> {
+    let key = call.header(IDEMPOTENCY_KEY).as_deref().map(parse_idempotency_key).transpose();
+    Ok(key.map_err(|why| ("Idempotency-Key", why))?)
+}
+
 async fn increment(call: Call) -> Result<Response> {
-    refuse_conditions(&call)?;
-    let idempotency_key = call.header(IDEMPOTENCY_KEY).as_deref().map(parse_idempotency_key).transpose();
-    let idempotency_key = idempotency_key.map_err(|why| ("Idempotency-Key", why))?;
+    let idempotency_key = idempotency_key(&call)?;
     perform(&call, call.key()?, Verb::Increment { idempotency_key }).await
 }

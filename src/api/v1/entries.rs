@@ -4,6 +4,7 @@ use axum::{
     http::{HeaderName, Method, header},
     response::Response,
 };
+use bytes::Bytes;
 
 use super::{
     answers::PutReceipt,
@@ -69,25 +70,24 @@ fn conditions(call: &Call) -> Result<Conditions> {
     )
 }
 
-/// For writes that cannot honour a condition, which must not then go ahead without it.
-pub fn refuse_conditions(call: &Call) -> Result<()> {
-    match conditions(call)?.is_empty() {
-        true => Ok(()),
-        false => {
-            Err(Code::InvalidRequest.because("If-Match and If-None-Match work only on /v1/cache/{key}; leave them out"))
-        }
-    }
+/// Reads `Content-Type` or `Content-Encoding`. Several lines of the second are one list, but a value has one type.
+fn label(call: &Call, name: HeaderName) -> Result<Bytes> {
+    let mut lines = call.headers.get_all(&name).into_iter();
+    let Some(first) = lines.next() else { return Ok(Bytes::new()) };
+    let label = match lines.next() {
+        None => parse_label(first.as_bytes()),
+        Some(_) if name == header::CONTENT_ENCODING => parse_label(call.header(&name).unwrap_or_default().as_bytes()),
+        Some(second) if second == first && lines.all(|line| line == first) => parse_label(first.as_bytes()),
+        Some(_) => Err("it is repeated; send it once".into()),
+    };
+    label.map_err(|why| Problem::invalid(name.as_str(), why))
 }
 
 async fn put(mut call: Call) -> Result<Response> {
-    let label = |name: HeaderName| {
-        let label = call.headers.get(&name).map(|label| parse_label(label.as_bytes())).transpose();
-        label.map(Option::unwrap_or_default).map_err(|why| Problem::invalid(name.as_str(), why))
-    };
     let key = call.key()?;
     let conditions = conditions(&call)?;
-    let content_type = label(header::CONTENT_TYPE)?;
-    let content_encoding = label(header::CONTENT_ENCODING)?;
+    let content_type = label(&call, header::CONTENT_TYPE)?;
+    let content_encoding = label(&call, header::CONTENT_ENCODING)?;
     let body = call.body(call.caller.app.settings.max_value_size).await?;
     perform(&call, key, Verb::Put(Value { body, content_type, content_encoding }, conditions)).await
 }

@@ -11,9 +11,11 @@ mod leases;
 mod listing;
 mod operation;
 mod pieces;
+mod quotas;
 mod terms;
 mod ttl;
 mod verbs;
+mod windows;
 
 use super::http::router::Endpoint;
 
@@ -25,6 +27,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         listing::endpoints(),
         expiry::endpoints(),
         counters::endpoints(),
+        quotas::endpoints(),
         batch::endpoints(),
         leases::endpoints(),
         groups::endpoints(),

@@ -1,14 +1,15 @@
 //! The operations on one key, from their parameters to their answers, for single calls and batches alike.
 
 use axum::{
-    http::{StatusCode, header},
+    http::{HeaderName, HeaderValue, StatusCode, header},
     response::Response,
 };
 
 use super::{
-    answers::{self, Count, PutReceipt, Ttl},
+    answers::{Count, PutReceipt, Quota, Ttl},
     terms,
-    verbs::{BY, LEASE, MAX, MAX_AGE},
+    verbs::{BY, LEASE, MAX, MAX_AGE, MIN},
+    windows::read_charge,
 };
 use crate::{
     api::{
@@ -21,10 +22,10 @@ use crate::{
     },
     domain::{
         Parsed,
-        entry::{Conditions, Entry, Etag, Tags, Value},
+        entry::{Conditions, Entry, Etag, JSON, Tags, Value},
         json::DeadlineFields,
         name::Key,
-        operation::{Action, Operation, Outcome},
+        operation::{Action, Increment, Operation, Outcome},
         time::zone::Zone,
     },
     store,
@@ -39,6 +40,8 @@ pub enum Verb {
     GetTtl,
     SetTtl,
     Increment { idempotency_key: Option<String> },
+    Charge { idempotency_key: Option<String> },
+    GetQuota,
 }
 
 /// How an operation turned out, ready to become a response or one result of a batch.
@@ -47,7 +50,12 @@ pub enum Answer {
     NotModified(Entry),
     Stored(PutReceipt, Etag),
     Ttl(Ttl),
+    /// A repeat of an earlier increment wrote nothing, so it has no ETag.
     Counted(Count, Option<Etag>),
+    Charged {
+        quota: Quota,
+        replayed: bool,
+    },
     Deleted,
 }
 
@@ -57,6 +65,7 @@ pub struct Pending {
     pub zone: Zone,
     /// Whether an entry that is found is answered with its value, rather than its TTL.
     shows_value: bool,
+    by: i64,
     max: Option<i64>,
 }
 
@@ -71,7 +80,7 @@ pub fn conditions(names: [&str; 2], given: [Option<impl AsRef<str>>; 2]) -> Resu
 /// Turns a request into the operation for the store, and what is needed to answer it afterwards.
 pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(Operation, Pending)> {
     let zone = rule::zone(caller, fields)?;
-    let max = fields.get(&MAX)?;
+    let (mut by, mut max) = (0, None);
     let shows_value = matches!(verb, Verb::Get(_) | Verb::Head(_));
     let max_age = || fields.get(&MAX_AGE).map(Option::unwrap_or_default);
     let action = match verb {
@@ -86,12 +95,25 @@ pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(O
             Action::Put { value, terms, conditions, lease }
         }
         Verb::Increment { idempotency_key } => {
-            let by = fields.get(&BY)?;
+            (by, max) = (fields.get(&BY)?, fields.get(&MAX)?);
+            let min = fields.get(&MIN)?;
+            if min.zip(max).is_some_and(|(min, max)| min > max) {
+                return Err(Problem::invalid("min", "it is above `max`; send a lower one"));
+            }
             let terms = terms::read(caller, fields, &zone)?;
-            Action::Increment { by, max, terms, idempotency_key }
+            Action::Increment(Increment { by, min, max, terms, idempotency_key })
+        }
+        Verb::Charge { idempotency_key } => {
+            by = fields.get(&BY)?;
+            Action::Charge(read_charge(fields, by, &zone, idempotency_key)?)
+        }
+        Verb::GetQuota => {
+            // It has no effect here, but a bad one is still a mistake.
+            fields.get(&BY)?;
+            Action::Charge(read_charge(fields, 0, &zone, None)?)
         }
     };
-    Ok((Operation { key: key.clone(), action }, Pending { key, zone, shows_value, max }))
+    Ok((Operation { key: key.clone(), action }, Pending { key, zone, shows_value, by, max }))
 }
 
 /// Runs a single call's operation.
@@ -111,17 +133,31 @@ pub async fn perform(call: &Call, key: Key, verb: Verb) -> Result<Response> {
         Answer::Deleted => respond::no_content(),
         Answer::Counted(count, etag) => {
             let mut response = with_etag(respond::json(&count), etag);
-            response.headers_mut().extend(count.rate_limit_headers());
+            response.headers_mut().extend(count.rate_limit_headers().chain(replay_header(etag.is_none())));
+            response
+        }
+        Answer::Charged { quota, replayed } => {
+            let mut response = respond::typed(JSON, respond::to_json(&quota, 512));
+            response.headers_mut().extend(quota.rate_limit_headers().chain(replay_header(replayed)));
             response
         }
     })
+}
+
+fn replay_header(replayed: bool) -> Option<(HeaderName, HeaderValue)> {
+    replayed.then(|| (HeaderName::from_static("idempotent-replayed"), HeaderValue::from_static("true")))
 }
 
 impl Pending {
     pub fn answer(&self, caller: &Caller, outcome: store::Result<Outcome>, now: i64) -> Result<Answer> {
         let deadline_fields = |deadline| DeadlineFields::new(deadline, now, &self.zone);
         let count = |value, deadline| Count::new(self.key.clone(), value, self.max, deadline_fields(deadline));
-        match outcome? {
+        let quota = |usage: &[_]| Quota::new(self.key.clone(), usage, now, &self.zone);
+        let outcome = outcome?;
+        if self.shows_value {
+            caller.count_outcome(&outcome);
+        }
+        match outcome {
             Outcome::Found(entry) if self.shows_value => Ok(Answer::Value(entry)),
             Outcome::Found(entry) => {
                 Ok(Answer::Ttl(Ttl::new(self.key.clone(), deadline_fields(entry.deadline), &entry, &caller.grant)))
@@ -133,7 +169,23 @@ impl Pending {
             }
             Outcome::Counted { value, deadline, etag } => Ok(Answer::Counted(count(value, deadline), etag)),
             Outcome::Done => Ok(Answer::Deleted),
-            Outcome::LimitReached { value, deadline } => Err(answers::limit_reached(&count(value, deadline))),
+            Outcome::LimitReached { value, deadline } => Err(count(value, deadline).refusal(self.by)),
+            Outcome::Charged { usage, replayed } => Ok(Answer::Charged { quota: quota(&usage), replayed }),
+            Outcome::ChargeRefused(usage) => Err(quota(&usage).refusal(&usage, self.by, now)),
+            Outcome::Mismatch => Err(Code::IdempotencyMismatch.because(
+                "it was first sent on this key with another `by` or other windows; give each call a key of its own",
+            )),
+            Outcome::WindowOver => Err(Code::DeadlinePassed
+                .because("the counter that was charged at `from` has ended, so there is nothing to refund")
+                .about("from")),
+            Outcome::CutOff => Err(Code::PreconditionFailed
+                .because(
+                    "one of the groups was cut off since the lease was given, or since `from`; read the data again",
+                )
+                .about("groups")),
+            Outcome::NotAQuota => {
+                Err(Code::NotAQuota.because("this key holds something else; delete it or use another key"))
+            }
             Outcome::ConditionFailed => {
                 Err(Code::PreconditionFailed.because("the entry is not as the condition says; read it again"))
             }

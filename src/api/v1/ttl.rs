@@ -4,7 +4,6 @@ use axum::{http::Method, response::Response};
 
 use super::{
     answers::Ttl,
-    entries::refuse_conditions,
     operation::{Verb, perform},
     verbs,
 };
@@ -36,6 +35,5 @@ async fn get(call: Call) -> Result<Response> {
 }
 
 async fn set(call: Call) -> Result<Response> {
-    refuse_conditions(&call)?;
     perform(&call, call.key()?, Verb::SetTtl).await
 }

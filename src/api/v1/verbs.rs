@@ -2,7 +2,10 @@
 
 use axum::{http::Method, response::Response};
 
-use super::terms::{MEMBERSHIP, STALE};
+use super::{
+    terms::{MEMBERSHIP, STALE},
+    windows::{TIMES, WINDOWS},
+};
 use crate::{
     api::{
         http::{request::Call, router::Endpoint},
@@ -32,7 +35,11 @@ pub const BY: Typed<i64, i64> =
         .or("1");
 pub const MAX: Typed<i64> =
     Param::integer::<0, MAX_COUNT>("max", "A positive `by` that would pass this changes nothing and gets 429.");
-pub const AMOUNTS: &[Param] = &[BY.param, MAX.param];
+pub const MIN: Typed<i64> = Param::integer::<{ -MAX_COUNT }, MAX_COUNT>(
+    "min",
+    "A negative `by` that would go below this changes nothing and gets 429.",
+);
+pub const AMOUNTS: &[Param] = &[BY.param, MAX.param, MIN.param];
 
 pub struct Signature {
     pub role: Role,
@@ -48,6 +55,8 @@ pub const GET_TTL: Signature = Signature { role: Role::Read, params: &[&[TZ.para
 pub const SET_TTL: Signature = Signature { role: Role::Write, params: &[&[EXPIRES.example("midnight")], RULE] };
 pub const INCREMENT: Signature =
     Signature { role: Role::Write, params: &[AMOUNTS, &[EXPIRES_OR_KEEP.example("midnight")], RULE, MEMBERSHIP] };
+pub const CHARGE: Signature = Signature { role: Role::Write, params: &[WINDOWS, &[BY.param], TIMES] };
+pub const GET_QUOTA: Signature = Signature { role: Role::Read, params: CHARGE.params };
 
 impl Signature {
     /// Starts the declaration of the single call.

@@ -5,7 +5,7 @@ use crate::{
         Millis,
         entry::Conditions,
         expiry::Expiry,
-        operation::{Action, Outcome, Terms},
+        operation::{Action, Increment, Outcome, Terms},
         time::{
             rule::{DefaultRule, RuleError},
             zone::Zone,
@@ -38,7 +38,7 @@ impl EntryPolicy {
         if action.body_bytes() > self.max_value_size {
             return Some(Err(StoreError::ValueTooLarge { limit: self.max_value_size }));
         }
-        if let Action::Put { terms, .. } | Action::Increment { terms, .. } = &*action
+        if let Action::Put { terms, .. } | Action::Increment(Increment { terms, .. }) = &*action
             && let Terms::New { groups, notify, .. } = terms
             && (*notify || !groups.is_empty())
             && let Err(error) = namespace.require_safe_eviction("groups and notify")
@@ -52,8 +52,8 @@ impl EntryPolicy {
                 self.apply_default(expiry, zone);
                 None
             }
-            // These get no default: a quota with a forgotten rule must not quietly reset at midnight.
-            Action::SetDeadline(expiry) | Action::Increment { terms: Terms::New { expiry, .. }, .. } => {
+            // These get no default: a counter with a forgotten rule must not quietly reset at midnight.
+            Action::SetDeadline(expiry) | Action::Increment(Increment { terms: Terms::New { expiry, .. }, .. }) => {
                 (expiry.rule.is_none() && !grouped).then_some(Ok(Outcome::BadRule(RuleError::Missing)))
             }
             _ => None,

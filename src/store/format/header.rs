@@ -1,5 +1,5 @@
 //! The header that starts every stored entry: the fields that `protocol.rs` lists, then the groups, the zone, the
-//! content type and the content encoding. The body follows.
+//! content type, and the content encoding or a `Note`. The body follows.
 
 use std::ops::Range;
 
@@ -155,7 +155,9 @@ impl Header {
         }
         let Fixed { size, deadline, etag, .. } = self.fixed;
         let groups = stored.slice(FIXED_BYTES..groups);
-        let (content_type, content_encoding) = (stored.slice(zone..content_type), stored.slice(content_type..length));
+        let is_note = stored[content_type..length].starts_with(&[0]);
+        let content_encoding = if is_note { Bytes::new() } else { stored.slice(content_type..length) };
+        let content_type = stored.slice(zone..content_type);
         stored.advance(length);
         let value = Value { body: stored, content_type, content_encoding };
         Ok(Entry { deadline, etag, size, notify: self.fixed.has(Flag::Notify), groups, value })

@@ -1,5 +1,7 @@
 //! The numbers that Rust and the Lua scripts must agree on. `lua/assemble.rs` writes them into the scripts.
 
+use crate::domain::Millis;
+
 /// Declares an enum of bytes. Lua names a variant in capitals: `Status::LeaseHeld` is `Status.LEASE_HELD`.
 macro_rules! shared_with_lua {
     ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident $(= $number:literal)?,)+ }) => {
@@ -60,6 +62,8 @@ impl Field {
 /// The stored format's number.
 pub const VERSION: u8 = 1;
 pub const FIXED_BYTES: usize = Field::TypeLength.end();
+/// How far ahead a stored time may lie and still come from a replica in service, rather than from a wrong clock.
+pub const MAX_SKEW: Millis = 5000;
 
 shared_with_lua! {
     /// The bits of `Field::Flags`.
@@ -69,10 +73,21 @@ shared_with_lua! {
         Grouped = 4,
         /// Not an entry, but the placeholder of a lease.
         Lease = 8,
-        /// Not an entry, but an increment's result, kept for its idempotency key.
+        /// Not an entry, but the result of an increment or a charge, kept for its idempotency key.
         Receipt = 16,
         /// It serves as a stand-in after its deadline. `stand_in.rs` says what its zone field holds.
         Stale = 32,
+    }
+}
+
+shared_with_lua! {
+    /// A counter or a quota has no content encoding, and may keep a note in its place: byte 0, one of these, then the
+    /// note. Those two bytes are neither a header's value nor UTF-8, so a version that knows no notes shows nothing.
+    Note {
+        /// When a counter began, in six bytes.
+        Start = 255,
+        /// A quota's windows.
+        Quota = 254,
     }
 }
 
@@ -81,6 +96,7 @@ shared_with_lua! {
     Op {
         Put,
         Increment,
+        Charge,
         Delete,
         SetDeadline,
         TakeLease,
@@ -92,11 +108,14 @@ shared_with_lua! {
 
 shared_with_lua! {
     /// How one operation of the write script turned out. A deadline and a number follow it.
+    /// For a charge, the number of `Counted`, `Replayed` and `LimitReached` is the length of the windows that follow.
     Status {
         Done,
         Missing,
         ConditionFailed,
         LeaseLost,
+        /// One of the put's groups was cut off after its value was read.
+        CutOff,
         /// The rule's deadline is not in the future.
         Passed,
         /// The number is the counter's new value.
@@ -105,12 +124,19 @@ shared_with_lua! {
         Replayed,
         /// The number is the counter's unchanged value.
         LimitReached,
+        /// The idempotency key was used for another call.
+        Mismatch,
+        /// The counter that a refund is for has ended.
+        WindowOver,
+        /// Redis is full, and the operation would have had to write.
+        Full,
         NotACounter,
+        NotAQuota,
         Overflow,
         /// A lease was asked for, but the entry is there.
         Present,
         LeaseHeld,
-        /// The number is the length of what follows: the lease's generation.
+        /// The number is the length of what follows: the lease's generation and holder.
         Leased,
         /// The batch's answer has no room for this value.
         NoRoom,

@@ -1,5 +1,6 @@
 //! Groups: their rules, their members and their cut-offs.
 
+mod cutoffs;
 mod index;
 mod listing;
 mod rules;

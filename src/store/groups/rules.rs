@@ -104,6 +104,7 @@ impl Groups {
     /// Makes every member that `grant` covers end by `ceiling`, and counts them.
     pub async fn cut_off(&self, group: &Name, ceiling: Deadline, grant: &Grant) -> Result<u64> {
         self.namespace.require_safe_eviction("groups")?;
+        super::cutoffs::remember(&self.namespace, group, ceiling).await?;
         self.namespace.copies.void_all_after(self.clamp(group, || ceiling, grant)).await
     }
 

@@ -10,9 +10,12 @@ use std::fmt::Debug;
 use include_dir::{Dir, include_dir};
 
 use crate::{
-    domain::{operation::MAX_COUNT, time::deadline::Deadline},
+    domain::{
+        operation::{LEASE_LIFETIME, MAX_COUNT},
+        time::deadline::Deadline,
+    },
     store::format::{
-        protocol::{FIXED_BYTES, Field, Flag, Op, Status, VERSION},
+        protocol::{FIXED_BYTES, Field, Flag, MAX_SKEW, Note, Op, Status, VERSION},
         stand_in,
     },
 };
@@ -56,6 +59,9 @@ fn constant(word: &str) -> Option<String> {
         ("Header", "FIXED_BYTES") => FIXED_BYTES.to_string(),
         ("Deadline", "NEVER") => Deadline::NEVER.0.to_string(),
         ("Count", "MAX") => MAX_COUNT.to_string(),
+        ("Span", "LEASE") => LEASE_LIFETIME.to_string(),
+        ("Span", "SKEW") => MAX_SKEW.to_string(),
+        ("Note", _) => (variant(Note::ALL, name) as u8).to_string(),
         ("Flag", _) => (variant(Flag::ALL, name) as u8).to_string(),
         ("Op", _) => (variant(Op::ALL, name) as u8).to_string(),
         ("Status", _) => (variant(Status::ALL, name) as u8).to_string(),

@@ -22,6 +22,7 @@ script!(WRITE, GROWS, "write/main");
 script!(WRITE_WHEN_FULL, RUNS_WHEN_FULL, "write/main");
 script!(JOIN, GROWS, "jobs/join");
 script!(CLAMP, RUNS_WHEN_FULL, "jobs/clamp");
+script!(REMEMBER_CUTOFF, RUNS_WHEN_FULL, "jobs/remember_cutoff");
 script!(PRUNE, RUNS_WHEN_FULL, "jobs/prune");
 script!(REAP, RUNS_WHEN_FULL, "jobs/reap");
 script!(SWEEP, RUNS_WHEN_FULL, "jobs/sweep");

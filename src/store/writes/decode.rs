@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 
-use super::encode::Prepared;
+use super::{counting, encode::Prepared};
 use crate::{
     domain::{
         Millis,
@@ -38,6 +38,14 @@ impl Prepared {
                 StoreError::Unknown(format!("the write script answered with the unknown status {status}")).into()
             );
         };
+        if let (Action::Charge(charge), Status::Counted | Status::Replayed | Status::LimitReached) = (action, status) {
+            let usage = counting::usage(charge, &answer[..number as usize]);
+            answer.advance(number as usize);
+            return Ok(match status {
+                Status::LimitReached => Outcome::ChargeRefused(usage),
+                _ => Outcome::Charged { usage, replayed: *status == Status::Replayed },
+            });
+        }
         Ok(match status {
             Status::Done if matches!(action, Action::Put { .. }) => Outcome::Stored {
                 deadline: self.resolved.map_or(deadline, |resolved| resolved.deadline),
@@ -52,13 +60,20 @@ impl Prepared {
             Status::Replayed => Outcome::Counted { value: number, deadline, etag: None },
             Status::LimitReached => Outcome::LimitReached { value: number, deadline },
             Status::NotACounter => Outcome::NotACounter,
+            Status::NotAQuota => Outcome::NotAQuota,
+            Status::CutOff => Outcome::CutOff,
+            Status::Mismatch => Outcome::Mismatch,
+            Status::WindowOver => Outcome::WindowOver,
+            Status::Full => return Err(StoreError::Full.into()),
             Status::Overflow => Outcome::Overflow,
             Status::Present => Outcome::Present,
             Status::LeaseHeld => Outcome::LeaseHeld,
             Status::NoRoom => Outcome::NoRoom,
-            Status::Leased => {
-                Outcome::Leased(Lease { generation: Etag(answer.get_u64_le()), holder: self.etag.0, given_at: now })
-            }
+            Status::Leased => Outcome::Leased(Lease {
+                generation: Etag(answer.get_u64_le()),
+                holder: answer.get_u64_le(),
+                given_at: now,
+            }),
             Status::Found => {
                 let stored = answer.split_to(number as usize);
                 let entry = Header::decode(&stored)?.ok_or_else(StoreError::damaged)?.entry(stored)?;

@@ -1,16 +1,15 @@
 //! Turns an operation into arguments of the write script.
 
-use aws_lc_rs::digest::{SHA256, digest};
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 use redis::Cmd;
 
-use super::group_rules::KnownRules;
+use super::{counting, group_rules::KnownRules};
 use crate::{
     domain::{
         Millis,
         entry::{Conditions, Etag, JSON, Tags},
         expiry::{Expiry, Resolved},
-        operation::{Action, LEASE_LIFETIME, MAX_COUNT, Operation, Outcome, Terms},
+        operation::{Action, Increment, LEASE_LIFETIME, Lease, Operation, Outcome, Terms},
         time::{deadline::Deadline, rule::RuleError},
     },
     redis::{lane::KEY_WEIGHT, script::Concat},
@@ -46,9 +45,11 @@ pub struct Prepared {
     /// `None` keeps the live entry's terms.
     pub resolved: Option<Resolved>,
     pub etag: Etag,
-    /// Where a large value waits, or where an increment's receipt is kept.
+    /// Where a large value waits, or where the receipt for an idempotency key is kept.
     pub second_key: Option<String>,
     staged: bool,
+    /// For a refund: whether a counter that began after its `from` cannot be the one that was charged.
+    starts_with_counter: bool,
 }
 
 /// Buffers that one script call's operations share.
@@ -85,22 +86,28 @@ pub fn prepare(operation: &Operation, place: usize, names: &PartitionKeys, momen
             }
         }
         // The script judges whether the period is over: a repeat of an applied increment is answered even then.
-        Action::Increment { terms: Terms::New { expiry, .. }, .. } => Some(resolve(expiry, now.max(moment.closed))?),
+        Action::Increment(Increment { terms: Terms::New { expiry, .. }, .. }) => {
+            Some(resolve(expiry, now.max(moment.closed))?)
+        }
         _ => None,
     };
-    if moment.redis_full && matches!(action, Action::Put { .. } | Action::Increment { .. } | Action::TakeLease { .. }) {
+    // The script judges a call with an idempotency key itself, because a repeat needs no room.
+    let grows = matches!(action, Action::Put { .. } | Action::Increment(_) | Action::TakeLease { .. });
+    if moment.redis_full && grows && action.idempotency_key().is_none() {
         return Err(Err(StoreError::Full).into());
     }
+    let starts_with_counter = match action {
+        Action::Increment(increment) => counting::refunded_at(increment)
+            .is_some_and(|from| counting::has_ttl(&increment.terms) || rules.ended_members(action.groups(), from, now)),
+        _ => false,
+    };
     let staged = action.body_bytes() > STAGE_ABOVE_BYTES;
-    let second_key = match action {
-        Action::Increment { idempotency_key: Some(id), .. } => {
-            let hash = digest(&SHA256, &[operation.key.as_bytes(), id.as_bytes()].join(&0xff));
-            Some(format!("{}i:{:032x}", names.prefix, hash.as_ref().get_u128()))
-        }
+    let second_key = match action.idempotency_key() {
+        Some(id) => Some(counting::receipt_key(names, &operation.key, id)),
         _ if staged => Some([&names.prefix, "s:", itoa::Buffer::new().format(place)].concat()),
         _ => None,
     };
-    Ok(Prepared { resolved, etag: Etag::random(), second_key, staged })
+    Ok(Prepared { resolved, etag: Etag::random(), second_key, staged, starts_with_counter })
 }
 
 impl Prepared {
@@ -123,7 +130,7 @@ impl Prepared {
                 let evictable =
                     self.resolved.filter(|it| it.deadline != Deadline::NEVER && flags & Flag::Notify as u8 == 0);
                 let lifetime = evictable.map(|it| it.deadline.delayed(terms.stale()).0 - moment.now + slack(it.shared));
-                shape(Op::Put, if plain { 2 } else { 6 });
+                shape(Op::Put, if plain { 2 } else { 7 });
                 call.arg(Concat(
                     if self.staged && plain { &[] } else { header },
                     if self.staged { &[] } else { &value.body },
@@ -137,34 +144,39 @@ impl Prepared {
                     call.arg(if self.resolved.is_none() { "keep" } else { "new" });
                     encode_conditions(conditions, call);
                     call.arg(lease.map_or(Vec::new(), |lease| lease.generation.0.to_le_bytes().into()));
+                    call.arg(encode_read_time(terms, *lease));
                 }
                 if let Some(stage) = self.stage() {
                     stages.arg(stage).arg(Concat(header, &value.body));
                 }
             }
-            Action::Increment { by, max, terms, .. } => {
-                header.put_u64_le(self.etag.0);
-                header.put_i64_le(*by);
-                header.put_i64_le(max.unwrap_or(2 * MAX_COUNT));
-                header.put_int_le(self.resolved.map_or(Deadline::NEVER, |resolved| resolved.period_end).0.max(0), 6);
-                header.put_int_le(moment.now.max(moment.closed), 6);
-                shape(Op::Increment, 2);
+            Action::Increment(increment) => {
+                counting::increment_terms(increment, self.etag, self.resolved, moment, header);
                 call.arg(&*header);
                 header.clear();
                 if self.resolved.is_some() {
                     // With no ETag in it, a round's headers are mostly the same string, which Lua stores once.
                     let unmarked = Self { etag: Etag(0), second_key: None, ..*self };
-                    unmarked.write_header(terms, Flag::Counter as u8, 0, (JSON.as_bytes(), &[]), header);
+                    let note = counting::start_note(&increment.terms, moment.now);
+                    let labels = (JSON.as_bytes(), note.as_ref().map_or(&[][..], |note| note));
+                    unmarked.write_header(&increment.terms, Flag::Counter as u8, 0, labels, header);
                 }
-                call.arg(&*header);
+                let extras = counting::increment_extras(increment, self.starts_with_counter, moment);
+                shape(Op::Increment, 2 + u8::from(extras.is_some()));
+                call.arg(&*header).arg(extras);
+            }
+            Action::Charge(charge) => {
+                shape(Op::Charge, counting::encode_charge(charge, self.etag, moment, header, call))
             }
             Action::Delete(conditions) => {
                 shape(Op::Delete, 2);
                 encode_conditions(conditions, call);
             }
             Action::SetDeadline(_) => {
-                shape(Op::SetDeadline, 2);
-                call.arg(self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared))));
+                shape(Op::SetDeadline, 3);
+                call.arg(
+                    self.resolved.map(|resolved| (resolved.deadline.0, slack(resolved.shared), resolved.ceiling.0)),
+                );
             }
             Action::TakeLease { hold } => {
                 let (deadline, ceiling) = (Deadline(moment.now + LEASE_LIFETIME), Deadline(moment.now + hold));
@@ -219,6 +231,21 @@ impl Prepared {
         Fixed { flags, size, deadline, ceiling, etag: self.etag }.encode(labels, out);
         flags
     }
+}
+
+/// When a put with groups read its value, as `lua/lib/cutoffs.lua` takes it. Empty if the put does not say.
+fn encode_read_time(terms: &Terms, lease: Option<Lease>) -> Vec<u8> {
+    let mut read = Vec::new();
+    if let Terms::New { expiry, groups, .. } = terms
+        && !groups.is_empty()
+        && (expiry.from.is_some() || lease.is_some())
+    {
+        for time in [expiry.from, lease.map(|lease| lease.given_at)] {
+            counting::put_time(&mut read, time.unwrap_or(Deadline::NEVER.0));
+        }
+        read.put_u32_le(lease.map_or(0, Lease::cutoff_count));
+    }
+    read
 }
 
 fn encode_conditions(conditions: &Conditions, call: &mut Cmd) {

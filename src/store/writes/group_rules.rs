@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
-    domain::{cutoff::Cutoff, name::Name},
+    domain::{Millis, cutoff::Cutoff, name::Name},
     store::{error::Result, format::rule::parse_rule},
 };
 
@@ -21,6 +21,12 @@ impl KnownRules {
 
     pub fn of(&self, groups: &[Name]) -> Result<Vec<Arc<Cutoff>>> {
         groups.iter().filter_map(|group| self.0.get(group)).map(|(_, cutoff)| cutoff.clone()).collect()
+    }
+
+    /// Whether the rule of one of the groups ended its members between `from` and `now`, at the end of a grace.
+    pub fn ended_members(&self, groups: &[Name], from: Millis, now: Millis) -> bool {
+        let cutoffs = self.of(groups).unwrap_or_default();
+        cutoffs.iter().any(|cutoff| cutoff.ceiling(from - cutoff.text.grace_ms).has_passed(now))
     }
 
     pub fn correct(&mut self, groups: Vec<Name>, texts: Vec<String>) {

@@ -1,5 +1,6 @@
 //! The one write path: every change to a single key goes through `lua/write/main.lua`.
 
+mod counting;
 mod decode;
 mod encode;
 mod group_rules;

@@ -6,9 +6,14 @@ use tokio::sync::oneshot;
 
 use super::round::{Run, WriteContext, WriteJob};
 use crate::{
-    domain::operation::{Operation, Outcome},
+    domain::operation::{Action, Operation, Outcome},
     redis::{client::Retry, fault::Fault, node::Traffic},
-    store::{error::Result, format::keys::Partition, memory::AnswerLimit, namespace::Namespace},
+    store::{
+        error::{Result, StoreError},
+        format::keys::Partition,
+        memory::AnswerLimit,
+        namespace::Namespace,
+    },
 };
 
 /// Larger values go over the connections that all threads share for them.
@@ -55,6 +60,11 @@ impl Writer {
                 }
             };
             if run.outcomes.len() == count {
+                let releases = releases_after(&run);
+                if !releases.is_empty() {
+                    // If this fails too, the holds simply run out.
+                    Box::pin(self.write(partition, releases, run.limit)).await;
+                }
                 return run.outcomes;
             }
             if let Some(why) = run.misrouted.take()
@@ -65,4 +75,17 @@ impl Writer {
             }
         }
     }
+}
+
+/// Hands on the lease of each put that was refused, so that nobody waits for a value that is not coming.
+/// After an outage the holder may try again, so it keeps its lease.
+fn releases_after(run: &Run) -> Vec<Operation> {
+    let release = |(operation, outcome): (&Operation, &Result<Outcome>)| match (&operation.action, outcome) {
+        (_, Ok(Outcome::Stored { .. })) => None,
+        (Action::Put { lease: Some(lease), .. }, Ok(_) | Err(StoreError::Full)) => {
+            Some(Operation { key: operation.key.clone(), action: Action::ReleaseLease(*lease) })
+        }
+        _ => None,
+    };
+    run.operations.iter().zip(&run.outcomes).filter_map(release).collect()
 }

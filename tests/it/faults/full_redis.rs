@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Puts every primary far over its limit, so that nothing which a test frees makes room.
-fn leave_no_room(app: &TestApp) {
+pub fn leave_no_room(app: &TestApp) {
     let limit = ["maxmemory", "100kb", "maxmemory-policy", "noeviction"];
     let command = [&["CONFIG", "SET"], &limit[..]].concat();
     app.redis.command_everywhere(&command);

@@ -5,7 +5,7 @@
 
 mod connections;
 mod failover;
-mod full_redis;
+pub mod full_redis;
 mod outages;
 #[cfg(target_os = "linux")] // Peak memory is read from /proc.
 mod overload;

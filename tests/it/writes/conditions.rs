@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -119,4 +120,35 @@ async fn one_of_many_racing_conditional_writes_wins() {
         let winner = statuses.iter().position(|&status| status == 200).unwrap();
         first.get(PATH).await.assert_body(body(winner));
     }
+}
+
+#[tokio::test]
+async fn write_that_cannot_honour_a_header_refuses_it() {
+    let app = TestApp::start().await;
+    app.put("/v1/cache/k?groups=g", "old").await.assert_ok();
+    for name in ["If-Match", "If-None-Match"] {
+        for write in [
+            app.delete("/v1/cache?prefix=k"),
+            app.post("/v1/groups/g/cutoff"),
+            app.put_json("/v1/groups/g", json!({"expires": "minute"})),
+            app.post("/v1/quotas/q?day=1"),
+            app.post_json("/v1/batch", json!({"operations": [{"op": "delete", "key": "k"}]})),
+        ] {
+            write.header(name, "*").await.assert_invalid(name);
+        }
+    }
+    for (name, value) in [("Content-Range", "bytes 0-2/9"), ("If-Unmodified-Since", "Fri, 01 Jan 2027 00:00:00 GMT")] {
+        app.put("/v1/cache/k", "new").header(name, value).await.assert_invalid(name);
+    }
+    app.get("/v1/cache/k").await.assert_body("old");
+}
+
+#[tokio::test]
+async fn two_encodings_are_both_kept_and_two_types_are_refused() {
+    let app = TestApp::start().await;
+    let put = |name, values: [&str; 2]| app.put("/v1/cache/k", "v").header(name, values[0]).header(name, values[1]);
+    put("content-encoding", ["deflate", "br"]).await.assert_ok();
+    app.get("/v1/cache/k").await.assert_header("content-encoding", "deflate,br");
+    put("content-type", ["text/css", "text/html"]).await.assert_invalid("content-type");
+    put("content-type", ["text/css", "text/css"]).await.assert_ok();
 }

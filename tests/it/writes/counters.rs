@@ -1,4 +1,4 @@
-//! Counters and quotas.
+//! Counters.
 
 use std::collections::BTreeMap;
 
@@ -207,4 +207,15 @@ async fn ended_counters_give_their_memory_back() {
         app.redis.keys("*}e:*").is_empty() && app.redis.keys("*}due").is_empty()
     })
     .await;
+}
+
+#[tokio::test]
+async fn step_below_min_is_refused() {
+    let app = TestApp::start().await;
+    let add = |step: i64| app.post(&format!("/v1/counters/stock?ttl=1h&min=2&by={step}"));
+    add(1).await.assert_fields(json!({"value": 1}));
+    add(4).await.assert_ok();
+    add(-4).await.assert_problem(429, "limit_reached").assert_fields(json!({"value": 5}));
+    add(-3).await.assert_ok().assert_fields(json!({"value": 2}));
+    app.post("/v1/counters/stock?ttl=1h&min=2&max=1").await.assert_invalid("min");
 }

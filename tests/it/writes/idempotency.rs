@@ -79,3 +79,38 @@ async fn idempotency_key_is_forgotten_after_ten_minutes() {
         increment(&app, "k?ttl=1h", "a").await.assert_fields(json!({ "value": value }));
     }
 }
+
+#[tokio::test]
+async fn only_a_repeat_is_marked_and_another_step_with_its_key_is_refused() {
+    let app = TestApp::start().await;
+    increment(&app, "k?ttl=1h", "a").await.assert_ok().assert_no_header("idempotent-replayed");
+    increment(&app, "k?ttl=1h&by=-1", "a").await.assert_problem(422, "idempotency_mismatch");
+    increment(&app, "k?ttl=59m&by=1&max=5", "a").await.assert_ok().assert_header("idempotent-replayed", "true");
+    app.get("/v1/cache/k").await.assert_body("1");
+}
+
+#[tokio::test]
+async fn header_of_a_batch_stands_for_each_operation_without_a_key() {
+    let app = TestApp::start().await;
+    let step = json!({"op": "increment", "key": "k", "ttl": "1h"});
+    let keyed = json!({"op": "increment", "key": "k", "ttl": "1h", "idempotency_key": "own"});
+    let batch = json!({"operations": [step, step, keyed, {"op": "charge", "key": "q", "day": 9}]});
+    for (header, values, replayed) in
+        [("a", [1, 2, 3], [false; 4]), ("a", [1, 2, 3], [true; 4]), ("b", [4, 5, 3], [false, false, true, false])]
+    {
+        let results =
+            app.post_json("/v1/batch", batch.clone()).header("idempotency-key", header).await.array("results");
+        assert_eq!(Vec::from_iter(results[..3].iter().map(|result| &result["value"])), values);
+        assert_eq!(Vec::from_iter(results.iter().map(|result| result["replayed"] == true)), replayed);
+    }
+}
+
+#[tokio::test]
+async fn repeat_on_a_full_redis_gets_its_first_value() {
+    let app = TestApp::start().await;
+    increment(&app, "k?ttl=1h&by=7", "a").await.assert_ok();
+    super::leave_no_room(&app);
+    increment(&app, "k?ttl=1h&by=7", "a").await.assert_ok().assert_fields(json!({"value": 7}));
+    increment(&app, "k?ttl=1h&by=7", "b").await.assert_problem(507, "out_of_memory");
+    app.get("/v1/cache/k").await.assert_body("7");
+}

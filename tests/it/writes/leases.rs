@@ -177,3 +177,28 @@ async fn hold_and_wait_have_limits() {
     app.delete("/v1/leases/k").await.assert_invalid("lease");
     app.post("/v1/leases/k?hold=10m&wait=60s").await.assert_status(201);
 }
+
+#[tokio::test]
+async fn put_that_is_refused_for_being_late_hands_its_lease_on() {
+    let app = TestApp::at("2027-01-03T23:59:59Z").await;
+    let late = take_lease(&app).await;
+    let waiting = waiter(&app).await;
+    app.clock.advance_ms(2000);
+    refill(&app, &late, "yesterday's").await.assert_status(422);
+    let next = waiting.await.unwrap().assert_status(201).string("lease");
+
+    // A second refusal must not take the lease from its new holder.
+    refill(&app, &late, "yesterday's").await.assert_status(422);
+    app.post("/v1/leases/k?wait=0").await.assert_problem(409, "lease_held");
+    refill(&app, &next, "today's").await.assert_ok();
+}
+
+#[tokio::test]
+async fn put_that_finds_redis_full_hands_its_lease_on() {
+    let app = TestApp::start().await;
+    let lease = take_lease(&app).await;
+    super::leave_no_room(&app);
+    refill(&app, &lease, "v").await.assert_status(507);
+    app.redis.command_everywhere(&["CONFIG", "SET", "maxmemory", "0"]);
+    take_lease(&app).await;
+}

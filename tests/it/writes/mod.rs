@@ -3,6 +3,11 @@
 mod batch;
 mod conditions;
 mod counters;
+mod cutoffs;
 mod idempotency;
 mod leases;
+mod quotas;
+mod refunds;
 mod storage_format;
+
+use crate::faults::full_redis::leave_no_room;

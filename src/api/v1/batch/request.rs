@@ -21,6 +21,7 @@ use crate::{
             operation::{self, Pending, Verb},
             terms::{MEMBERSHIP, STALE},
             verbs::{self, AMOUNTS, LEASE, MAX_AGE, Signature},
+            windows::WINDOWS,
         },
     },
     domain::{
@@ -64,6 +65,7 @@ static OPERATION: Shape = Shape {
         RULE,
         MEMBERSHIP,
         AMOUNTS,
+        WINDOWS,
         CONDITIONS,
         &[STALE.param, MAX_AGE.param, LEASE.param, IDEMPOTENCY_KEY.param],
     ],
@@ -76,13 +78,14 @@ pub static BATCH: Shape = Shape { name: "Batch", fields: &[&[OPERATIONS]] };
 type ReadVerb = fn(&Fields) -> Result<Verb>;
 
 /// For each `op`: its signature, the fields that only a batch has (a single call sends headers or a body), and their reader.
-const OPS: [(&str, (Signature, Params, ReadVerb)); 6] = [
+const OPS: [(&str, (Signature, Params, ReadVerb)); 7] = [
     ("get", (verbs::GET, &[CONDITIONS, &[TZ.param]], |fields| conditions(fields).map(Verb::Get))),
     ("put", (verbs::PUT, &[VALUE, CONDITIONS], put)),
     ("delete", (verbs::DELETE, &[CONDITIONS], |fields| conditions(fields).map(Verb::Delete))),
     ("get_ttl", (verbs::GET_TTL, &[], |_| Ok(Verb::GetTtl))),
     ("set_ttl", (verbs::SET_TTL, &[], |_| Ok(Verb::SetTtl))),
     ("increment", (verbs::INCREMENT, &[&[IDEMPOTENCY_KEY.param]], increment)),
+    ("charge", (verbs::CHARGE, &[&[IDEMPOTENCY_KEY.param]], charge)),
 ];
 
 /// An `op`'s role, every field that it takes, and its reader.
@@ -96,11 +99,17 @@ static GRAMMARS: LazyLock<[(&str, OpGrammar); OPS.len()]> = LazyLock::new(|| {
 });
 
 /// Returns the valid operations and, for every item in order, either what is needed to answer it or why it is invalid.
-pub fn plan_all(caller: &Caller, body: &[u8]) -> Result<(Vec<Operation>, Vec<Result<Pending>>)> {
+pub fn plan_all(
+    caller: &Caller,
+    body: &[u8],
+    batch_key: Option<String>,
+) -> Result<(Vec<Operation>, Vec<Result<Pending>>)> {
     let mut operations = Vec::new();
     let mut pendings = Vec::new();
-    for raw in Fields::from_json(body, BATCH.fields)?.items(&OPERATIONS)? {
-        pendings.push(plan(caller, raw).map(|(operation, pending)| {
+    for (position, raw) in Fields::from_json(body, BATCH.fields)?.items(&OPERATIONS)?.into_iter().enumerate() {
+        // No header holds a line break, so this is never the key of a single call.
+        let default_key = || batch_key.as_ref().map(|key| format!("{key}\n{position}"));
+        pendings.push(plan(caller, raw, default_key).map(|(operation, pending)| {
             operations.push(operation);
             pending
         }));
@@ -108,19 +117,23 @@ pub fn plan_all(caller: &Caller, body: &[u8]) -> Result<(Vec<Operation>, Vec<Res
     Ok((operations, pendings))
 }
 
-fn plan(caller: &Caller, raw: &RawValue) -> Result<(Operation, Pending)> {
+fn plan(caller: &Caller, raw: &RawValue, default_key: impl FnOnce() -> Option<String>) -> Result<(Operation, Pending)> {
     let mut object = Object::parse(raw.get().as_bytes())?;
     let (role, params, read_verb) =
         one_of(&object.peek(OP.name).unwrap_or_default(), &*GRAMMARS).map_err(|why| (OP.name, why))?;
     caller.require(role)?;
-    // A client with one class for all six operations writes the other operations' fields too, unset.
+    // A client with one class for all the operations writes the other operations' fields too, unset.
     let takes = |params, name: &str| param::each(params).any(|param| param.name == name);
     object.0.retain(|(JsonString(name), value)| {
         !matches!(value.get(), "null" | "[]") || takes(params, name) || !takes(OPERATION.fields, name)
     });
     let fields = Fields::from_object(object, params)?;
     let key = caller.key("key", fields.text(&KEY)?.unwrap_or_default().into_owned())?;
-    operation::plan(caller, key, &fields, read_verb(&fields)?)
+    let mut verb = read_verb(&fields)?;
+    if let Verb::Increment { idempotency_key: own @ None } | Verb::Charge { idempotency_key: own @ None } = &mut verb {
+        *own = default_key();
+    }
+    operation::plan(caller, key, &fields, verb)
 }
 
 fn conditions(fields: &Fields) -> Result<Conditions> {
@@ -129,6 +142,10 @@ fn conditions(fields: &Fields) -> Result<Conditions> {
 
 fn increment(fields: &Fields) -> Result<Verb> {
     Ok(Verb::Increment { idempotency_key: fields.get(&IDEMPOTENCY_KEY)? })
+}
+
+fn charge(fields: &Fields) -> Result<Verb> {
+    Ok(Verb::Charge { idempotency_key: fields.get(&IDEMPOTENCY_KEY)? })
 }
 
 fn put(fields: &Fields) -> Result<Verb> {

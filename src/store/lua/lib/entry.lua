@@ -23,7 +23,7 @@ local function head(key, glance)
   local version, flags, length, size, deadline = unpack_bytes(Layout.VERSION.FLAGS.LENGTH.SIZE.DEADLINE, raw)
   if version ~= Header.VERSION then error({err = 'NEWERFORMAT entry'}) end
   if glance and flags ~= 0 then return head(key) end
-  if length + MAX_COUNTER_LENGTH > 128 and #raw == 128 then
+  if length + size > 128 and (length > 128 or size <= MAX_COUNTER_LENGTH) and #raw == 128 then
     raw = call('GETRANGE', key, '0', length + MAX_COUNTER_LENGTH)
   end
   return raw, flags, deadline, size, length

@@ -22,10 +22,10 @@ local function inspect(key)
   return outcome_with(Status.FOUND, raw:sub(1, length))
 end
 
-local function set_deadline(key, _, wanted, slack)
+local function set_deadline(key, _, wanted, slack, wanted_ceiling)
   local raw, flags, deadline = head(key)
   if not is_live(flags, deadline) then return outcome(Status.MISSING) end
-  local ceiling = ceiling_of(raw)
+  local ceiling = math.min(ceiling_of(raw), tonumber(wanted_ceiling))
   toolbox().move_deadline(key, raw, flags, deadline, math.min(tonumber(wanted), ceiling), ceiling, slack)
   return inspect(key)
 end

@@ -1,8 +1,9 @@
 -- A lease is a placeholder that readers do not see, so any write or delete of the key ends it.
--- Its ETag is the generation, its ceiling the end of the hold, and its body names the holder.
+-- Its ETag is the generation, its ceiling the end of the hold, and its body names the holder: four random bytes,
+-- then the partition's count of cut-offs when the lease was given.
 -- Where an ended entry stays as a stand-in, the same facts go into its header.
 
---#needs lib/entry: call, unpack_bytes, now, head, is_live, ceiling_of, etag_of, with_body
+--#needs lib/entry: call, pack, unpack_bytes, now, head, is_live, ceiling_of, etag_of, with_body
 --#needs lib/stand_in: stand_in, stands_in, save_lease
 --#needs write/outcome: outcome, outcome_with
 --#needs write/toolbox: toolbox
@@ -14,13 +15,14 @@ local function lease_stand_in(key, raw, flags, placeholder, lifetime)
   save_lease(key, raw, stale, hold_end, lease_end, placeholder:sub(Header.FIXED_BYTES + 1))
   -- The lease must outlast the stand-in if need be.
   call('PEXPIRE', key, lifetime, 'GT')
-  return outcome_with(Status.LEASED, etag_of(raw))
+  return outcome_with(Status.LEASED, etag_of(raw) .. placeholder:sub(-8))
 end
 
--- Answers with the generation, which an earlier holder may have started.
+-- Answers with the generation, which an earlier holder may have started, and the holder.
 local function take_lease(key, _, placeholder, lifetime)
   local raw, flags, deadline = head(key)
   if is_live(flags, deadline) then return outcome(Status.PRESENT) end
+  placeholder = placeholder:sub(1, -5) .. pack('<I4', toolbox().cutoff_count() % 2 ^ 32)
   if raw and stands_in(raw, flags, deadline) then return lease_stand_in(key, raw, flags, placeholder, lifetime) end
   if flags == Flag.LEASE and deadline > now then
     if ceiling_of(raw) > now then return outcome(Status.LEASE_HELD) end
@@ -30,7 +32,7 @@ local function take_lease(key, _, placeholder, lifetime)
     toolbox().retire(key, raw, flags, deadline)
   end
   call('SET', key, placeholder, 'PX', lifetime)
-  return outcome_with(Status.LEASED, etag_of(placeholder))
+  return outcome_with(Status.LEASED, etag_of(placeholder) .. placeholder:sub(-8))
 end
 
 local function release_lease(key, _, holder)

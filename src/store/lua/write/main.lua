@@ -32,6 +32,9 @@ local function build_operation(op)
   elseif op == Op.INCREMENT then
     --#include write/increment
     operations[Op.INCREMENT] = increment
+  elseif op == Op.CHARGE then
+    --#include write/charge
+    operations[Op.CHARGE] = charge
   elseif op == Op.TAKE_LEASE or op == Op.RELEASE_LEASE then
     --#include write/lease
     operations[Op.TAKE_LEASE], operations[Op.RELEASE_LEASE] = take_lease, release_lease

@@ -4,6 +4,7 @@
 -- lifetime  Redis's TTL; '' for none. With `keep`, the slack.
 -- terms     'keep' or 'new'. This and the rest are left out of a put with no condition, groups or notify.
 -- lease     the generation that the caller holds, or ''
+-- read      when the value was read, for lib/cutoffs.lua; '' unless the put has groups and says when
 
 --#needs lib/entry: call, unpack_bytes, DUE, MEMBERS, head, is_live
 --#needs write/outcome: outcome
@@ -26,7 +27,7 @@ local function put_keeping(key, stage, value, slack, raw)
   return outcome(Status.DONE, old.deadline)
 end
 
-local function put(key, stage, value, lifetime, terms, if_match, if_none_match, lease)
+local function put(key, stage, value, lifetime, terms, if_match, if_none_match, lease, read)
   local raw, flags, deadline
   -- The old entry matters only if it has index rows or an event to record. While both indexes are empty, none does.
   if anything_indexed == nil then anything_indexed = call('EXISTS', DUE, MEMBERS) > 0 end
@@ -35,6 +36,7 @@ local function put(key, stage, value, lifetime, terms, if_match, if_none_match, 
     local live = is_live(flags, deadline)
     local refusal = (not toolbox().conditions_hold(if_match, if_none_match, live, raw) and Status.CONDITION_FAILED)
       or (lease ~= '' and not toolbox().has_lease(lease, raw, flags, deadline) and Status.LEASE_LOST)
+      or (read ~= '' and toolbox().cut_off_since_read(value, read) and Status.CUT_OFF)
       or (terms == 'keep' and not live and Status.MISSING)
     if refusal then return outcome(refusal) end
     if terms == 'keep' then return put_keeping(key, stage, value, lifetime, raw) end
