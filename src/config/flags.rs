@@ -52,6 +52,10 @@ pub struct Flags {
     #[arg(long, env = "CURFEW_EVENT_RETENTION", default_value = "24h", value_parser = duration::parse_positive)]
     pub(super) event_retention: Millis,
 
+    /// For tests: let POST /v1/admin/clock move the time. It needs a namespace of its own
+    #[arg(long, env = "CURFEW_TEST_CLOCK", value_parser = BoolishValueParser::new())]
+    pub(super) test_clock: bool,
+
     /// Threads that serve requests [default: the CPUs available]
     #[arg(long, env = "CURFEW_THREADS")]
     pub(super) threads: Option<NonZeroUsize>,

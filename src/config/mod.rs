@@ -44,6 +44,7 @@ pub(crate) struct Settings {
     pub local_cache_size: u64,
     pub live: Live,
     pub allow_foreign_keys: bool,
+    pub test_clock: bool,
     pub event_retention: Millis,
     pub webhooks: Vec<Webhook>,
 }
@@ -76,6 +77,7 @@ impl Config {
             local_cache_size: flags.local_cache_size,
             live,
             allow_foreign_keys: flags.allow_foreign_keys,
+            test_clock: flags.test_clock,
             event_retention: flags.event_retention,
             webhooks,
         };

@@ -5,17 +5,23 @@ use utoipa::ToSchema;
 
 use super::{
     Millis, Parsed,
-    expiry::Expiry,
+    expiry::{Expiry, Resolved},
     one_of,
     time::{
+        calendar::Calendar,
         deadline::Deadline,
-        rule::{BadParameter, Rule, RuleError, RuleText, Stated},
+        rule::{BadParameter, RuleError, RuleText, Stated},
         zone::Zone,
     },
 };
 
 pub const SAMPLE_SIZE: usize = 20;
+/// A longer name is cut off in a sample. Only other programs' keys can be.
+pub const SAMPLE_NAME_BYTES: usize = 1024;
 pub const MAX_RUNNING: usize = 32;
+pub const MAX_SCHEDULES: usize = 200;
+/// As stored. It bounds what a read of sweeps or schedules can bring back.
+pub const MAX_PLAN_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -70,11 +76,12 @@ pub struct NewDeadline {
 }
 
 impl NewDeadline {
-    pub fn rule(&self) -> Result<Rule, BadParameter> {
-        match self.rule.parse(&Zone::from_stored(&self.tz).map_err(|why| ("tz", why))?)? {
-            Stated::Rule(rule) => Ok(rule),
-            _ => Err(("expires", "action=expire needs a rule; send one such as ttl=1h or expires=midnight".into())),
-        }
+    fn expiry(&self) -> Result<Expiry, BadParameter> {
+        let zone = Zone::from_stored(&self.tz).map_err(|why| ("tz", why))?;
+        let Stated::Rule(rule) = self.rule.parse(&zone)? else {
+            return Err(("expires", "action=expire needs a rule; send one such as ttl=1h or expires=midnight".into()));
+        };
+        Ok(Expiry { rule: Some(rule), until: self.rule.until(&zone)?, from: self.from, ..Expiry::default() })
     }
 }
 
@@ -95,7 +102,7 @@ pub struct Plan {
 pub enum Effect {
     Count,
     Delete,
-    Expire { deadline: Deadline, jitter: Millis },
+    Expire { deadline: Deadline, jitter: Millis, ceiling: Deadline },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -137,34 +144,56 @@ pub struct Sweep {
     pub started_at: Millis,
     pub finished_at: Option<Millis>,
     pub error: Option<String>,
+    /// The name of the schedule that started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// The id of the newest sweep when this one ended. Its time in the history counts from that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest_at_end: Option<u64>,
 }
 
 impl Sweep {
-    pub fn new(plan: Plan, now: Millis) -> Self {
-        let tally = Tally::default();
-        Self { plan, state: State::Running, tally, progress: 0.0, started_at: now, finished_at: None, error: None }
+    pub fn new(plan: Plan, schedule: Option<String>, now: Millis) -> Self {
+        Self {
+            plan,
+            state: State::Running,
+            tally: Tally::default(),
+            progress: 0.0,
+            started_at: now,
+            finished_at: None,
+            error: None,
+            schedule,
+            newest_at_end: None,
+        }
+    }
+
+    pub fn effect(&self) -> Parsed<Effect> {
+        let effect = self.effect_unless_dry()?;
+        Ok(if self.plan.dry_run { Effect::Count } else { effect })
+    }
+
+    /// The deadline, before jitter, that it gives to its matches, or as a dry run would give.
+    pub fn deadline(&self) -> Option<Deadline> {
+        if let Ok(Effect::Expire { deadline, .. }) = self.effect_unless_dry() { Some(deadline) } else { None }
     }
 
     /// The rule counts from the sweep's start, so every match gets the same deadline, whichever replica reaches it.
-    pub fn effect(&self) -> Parsed<Effect> {
-        let Some(expire) = &self.plan.expire else {
-            return Ok(if self.plan.dry_run { Effect::Count } else { Effect::Delete });
-        };
-        let rule = expire.rule().map_err(|(_, why)| why)?;
-        let expiry = Expiry { rule: Some(rule), from: expire.from, ..Expiry::default() };
-        match deadline(&expiry, self.started_at) {
+    fn effect_unless_dry(&self) -> Parsed<Effect> {
+        let Some(expire) = &self.plan.expire else { return Ok(Effect::Delete) };
+        match resolve(&expire.expiry().map_err(|(_, why)| why)?, self.started_at) {
+            Ok(Resolved { period_end, ceiling, .. }) => {
+                Ok(Effect::Expire { deadline: period_end, jitter: expire.jitter_ms, ceiling })
+            }
             Err(RuleError::Passed) => Err("the rule's deadline has passed".into()),
-            Ok(_) if self.plan.dry_run => Ok(Effect::Count),
-            Ok(deadline) => Ok(Effect::Expire { deadline, jitter: expire.jitter_ms }),
             Err(_) => Err("the rule's deadline is over 10 years ahead".into()),
         }
     }
 }
 
-/// The deadline, before jitter, that a sweep which starts at `start` gives to its matches.
-pub fn deadline(expiry: &Expiry, start: Millis) -> Result<Deadline, RuleError> {
-    let deadline = expiry.resolve(start, std::iter::empty())?.period_end;
-    if deadline.has_passed(start) { Err(RuleError::Passed) } else { Ok(deadline) }
+/// What a rule gives to the matches of a sweep that starts at `start`.
+pub fn resolve(expiry: &Expiry, start: Millis) -> Result<Resolved, RuleError> {
+    let resolved = expiry.resolve(start, std::iter::empty())?;
+    if resolved.period_end.has_passed(start) { Err(RuleError::Passed) } else { Ok(resolved) }
 }
 
 /// A sweep that starts at each match of a cron pattern.
@@ -175,4 +204,25 @@ pub struct Schedule {
     pub plan: Plan,
     pub next_run: Millis,
     pub last_sweep: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<LastRun>,
+}
+
+/// What a schedule remembers of its last sweep, which the history may have forgotten.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LastRun {
+    pub started_at: Millis,
+    pub state: State,
+}
+
+impl From<&Sweep> for LastRun {
+    fn from(sweep: &Sweep) -> Self {
+        Self { started_at: sweep.started_at, state: sweep.state }
+    }
+}
+
+impl Schedule {
+    pub fn run_after(&self, time: Millis) -> Option<Millis> {
+        Zone::from_stored(&self.tz).and_then(|zone| Calendar::get(&self.cron, &zone)).ok()?.next(time)
+    }
 }

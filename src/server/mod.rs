@@ -34,7 +34,12 @@ use crate::{
         embedded::Embedded,
         topology::Topology,
     },
-    store::{Shared, Store, entries::EntryPolicy, format::marker::FormatCheck},
+    store::{
+        Shared, Store,
+        clocks::{ClockWatch, TestCheck},
+        entries::EntryPolicy,
+        format::marker::FormatCheck,
+    },
     telemetry::Metrics,
     workers,
 };
@@ -137,12 +142,13 @@ impl Replica {
             max_value_size: settings.max_value_size,
             local_cache_size: settings.local_cache_size,
         };
-        let shared = Shared::new(topology, &namespace, policy, clock, metrics);
+        let shared = Shared::new(topology, &namespace, policy, clock.for_replica(settings.test_clock), metrics);
         let store = Store::new(&shared, threads);
-        let admission = FormatCheck(store.namespace.keys.clone());
+        let admission = (TestCheck(store.namespace.clone()), FormatCheck(store.namespace.keys.clone()));
         let discovery = Discovery { client: store.namespace.redis.clone(), admission };
         discovery.connect().await?;
         tokio::spawn(discovery.follow());
+        ClockWatch::start(&store.namespace).await;
         workers::start(&store, &settings)?;
         tokio::spawn(reloader.follow(reload));
         let serving = Serving::start(threads, &shared, &settings, stopping)?;

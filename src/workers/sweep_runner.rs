@@ -7,22 +7,47 @@ use futures_util::TryStreamExt;
 use crate::{
     domain::sweep::State,
     store::{
-        Result, Store,
+        Result, Store, StoreError,
         records::Claim,
         scan::walk::KeySource,
         sweeps::{CHECKPOINT, RunningSweep},
     },
 };
 
-/// On an error the claim runs out, and the sweep goes on later from its last checkpoint.
+/// Redis's errors that pass by themselves: it is starting, busy, failing over or unable to store for now.
+const PASSING: [&str; 12] = [
+    "LOADING",
+    "BUSY",
+    "CLUSTERDOWN",
+    "MASTERDOWN",
+    "TRYAGAIN",
+    "MOVED",
+    "ASK",
+    "READONLY",
+    "MISCONF",
+    "NOREPLICAS",
+    "NOAUTH",
+    "OOM",
+];
+
+/// Whether trying again would only meet the same error. Of Redis's own refusals, all do but those known to pass.
+fn is_lasting(error: &StoreError) -> bool {
+    let text = error.to_string().to_uppercase();
+    let code = text.split_once("REDIS ANSWERED ").and_then(|(_, answer)| answer.split(' ').next());
+    let is_refusal = code.is_some_and(|code| !PASSING.iter().any(|passing| code.contains(passing)));
+    matches!(error, StoreError::Unreadable(_)) || (is_refusal && !text.contains("MAX NUMBER OF CLIENTS"))
+}
+
+/// On an error that may pass, the claim runs out, and the sweep goes on later from its last checkpoint.
 pub async fn run(store: &Store, mut claim: Claim<RunningSweep>) -> Result<State> {
-    let state = match carry_on(store, &mut claim).await? {
-        Ok(state) => state,
-        Err(why) => {
-            claim.data().sweep.error = Some(why);
-            State::Failed
-        }
+    let outcome = match carry_on(store, &mut claim).await {
+        Err(error) if is_lasting(&error) => Err(error.to_string()),
+        other => other?,
     };
+    let state = outcome.unwrap_or_else(|why| {
+        claim.data().sweep.error = Some(why);
+        State::Failed
+    });
     store.sweeps.finish(claim.record(), state).await?;
     Ok(state)
 }

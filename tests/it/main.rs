@@ -1,4 +1,5 @@
 mod admin;
+mod clocks;
 mod events;
 mod faults;
 mod groups;

@@ -1,5 +1,6 @@
 //! The calls under `/v1/admin`.
 
+mod clock;
 mod eviction;
 mod forecast;
 mod plan;
@@ -11,8 +12,15 @@ use super::http::router::Endpoint;
 
 /// In the order that the documentation shows them.
 pub fn endpoints() -> Vec<Endpoint> {
-    [sweeps::endpoints(), schedules::endpoints(), eviction::endpoints(), forecast::endpoints(), webhooks::endpoints()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        sweeps::endpoints(),
+        schedules::endpoints(),
+        eviction::endpoints(),
+        forecast::endpoints(),
+        webhooks::endpoints(),
+        clock::endpoints(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -17,10 +17,10 @@ use crate::{
         Parsed,
         name::within_key_length,
         one_of,
-        sweep::{self, NewDeadline, Plan, Scope, Select, Source},
+        sweep::{self, MAX_PLAN_BYTES, NewDeadline, Plan, Scope, Select, Source},
         time::duration,
     },
-    store::format::keys::is_curfews,
+    store::{format::keys::is_curfews, records::to_text},
 };
 
 #[derive(Clone, Copy)]
@@ -90,6 +90,8 @@ pub struct PlanJson {
     expires: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ttl: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<String>,
     #[serde(flatten)]
     #[schema(inline)]
     arguments: RuleArguments,
@@ -121,6 +123,7 @@ impl From<Plan> for PlanJson {
             arguments: (&rule).into(),
             expires: rule.expires,
             ttl: rule.ttl,
+            until: rule.until,
             tz,
             jitter,
         }
@@ -167,7 +170,7 @@ pub fn parse(caller: &Caller, json: &[u8]) -> Result<Plan> {
             None => None,
         },
     };
-    Ok(Plan {
+    let plan = Plan {
         select,
         scope,
         source,
@@ -175,14 +178,18 @@ pub fn parse(caller: &Caller, json: &[u8]) -> Result<Plan> {
         dry_run: fields.get(&DRY_RUN)?,
         workers: fields.get(&WORKERS)? as usize,
         max_keys_per_second: fields.get(&MAX_RATE)?.map(|rate| rate as u32),
-    })
+    };
+    if to_text(&plan).len() > MAX_PLAN_BYTES {
+        return Err(Problem::too_large("the sweep", MAX_PLAN_BYTES));
+    }
+    Ok(plan)
 }
 
 fn new_deadline(caller: &Caller, fields: &Fields) -> Result<NewDeadline> {
     let zone = rule::zone(caller, fields)?;
     let now = caller.now();
     let expiry = rule::expiry(fields, &zone)?;
-    sweep::deadline(&expiry, now)?;
+    sweep::resolve(&expiry, now)?;
     Ok(NewDeadline {
         rule: rule::rule_text(fields)?,
         tz: zone.name().into(),

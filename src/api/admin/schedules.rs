@@ -22,7 +22,8 @@ use crate::{
     },
     domain::{
         access::Role,
-        sweep::Schedule,
+        name::within_key_length,
+        sweep::{Schedule, State},
         time::{
             calendar::Calendar,
             rule::Rule,
@@ -46,18 +47,26 @@ struct ScheduleJson {
     /// The id of the sweep that it last started.
     #[schema(required)]
     last_sweep: Option<String>,
+    /// When that sweep started.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    last_run: Option<Shown>,
+    /// That sweep's state.
+    #[schema(required)]
+    last_state: Option<State>,
 }
 
 impl ScheduleJson {
-    fn new(name: &str, Schedule { cron, tz, plan, next_run, last_sweep }: Schedule) -> Self {
-        let next_run = Zone::from_stored(&tz).unwrap_or(Zone::UTC).show(next_run);
+    fn new(name: &str, Schedule { cron, tz, plan, next_run, last_sweep, last_run }: Schedule) -> Self {
+        let zone = Zone::from_stored(&tz).unwrap_or(Zone::UTC);
         Self {
             name: name.to_owned(),
             cron,
             tz,
             sweep: plan.into(),
-            next_run,
+            next_run: zone.show(next_run),
             last_sweep: last_sweep.map(|id| id.to_string()),
+            last_run: last_run.map(|run| zone.show(run.started_at)),
+            last_state: last_run.map(|run| run.state),
         }
     }
 }
@@ -101,11 +110,11 @@ async fn put(mut call: Call) -> Result<Json<ScheduleJson>> {
     let fields = Fields::from_json(&body, SCHEDULE.fields)?;
     let zone = rule::zone(&call.caller, &fields)?;
     let now = call.caller.now();
-    let cron = fields.text(&CRON)?.unwrap_or_default();
-    let calendar = Calendar::get(&cron, &zone).map_err(|why| (CRON.name, why))?;
+    let cron = fields.parsed(&CRON, |text| within_key_length(text.trim().to_owned()))?.unwrap_or_default();
+    let calendar = Calendar::parse_new(&cron, &zone).map_err(|why| (CRON.name, why))?;
     let next_run = Rule::Repeating(calendar).deadline(now, now)?.0;
     let plan = plan::parse(&call.caller, fields.json(&SWEEP_TO_START).unwrap_or_default().as_bytes())?;
-    let schedule = Schedule { cron: cron.trim().to_owned(), tz: zone.name().into(), plan, next_run, last_sweep: None };
+    let schedule = Schedule { cron, tz: zone.name().into(), plan, next_run, last_sweep: None, last_run: None };
     Ok(Json(ScheduleJson::new(&name, call.store().schedules.put(&name, &schedule).await?)))
 }
 

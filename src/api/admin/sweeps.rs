@@ -26,14 +26,18 @@ use crate::{
         Millis,
         access::Role,
         sweep::{Scope, Select, State, Sweep},
-        time::{duration::MINUTE, zone::Shown},
+        time::{
+            duration::MINUTE,
+            zone::{Shown, Zone},
+        },
     },
 };
 
 const ID: Param = Param::new("id", Kind::Text, "The sweep's `id`.").example("1");
 const WAIT: Typed<Millis, Millis> =
     Param::duration::<MINUTE>("wait", "Waits this long for the sweep to end, {limit} at most.").or("0");
-const LOCATION: &[Param] = &[Param::new("Location", Kind::Text, "Where to follow the sweep.")];
+const LOCATION: &[Param] =
+    &[Param::new("Location", Kind::Text, "Where to follow the sweep, relative to this call's URL.")];
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Sweep)]
@@ -57,6 +61,12 @@ struct SweepJson {
     started_at: Shown,
     #[schema(value_type = Option<String>, format = DateTime, required)]
     finished_at: Option<Shown>,
+    /// The name of the schedule that started it.
+    #[schema(required)]
+    schedule: Option<String>,
+    /// The deadline that it gives, before jitter. Null if it deletes, or gives none.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    expires_at: Option<Shown>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -68,6 +78,8 @@ struct SweepJson {
 impl SweepJson {
     fn new(call: &Call, id: u64, sweep: Sweep) -> Self {
         let zone = &call.caller.app.settings.zone;
+        let rule_zone = sweep.plan.expire.as_ref().and_then(|new| Zone::from_stored(&new.tz).ok());
+        let expires_at = sweep.deadline().and_then(|end| Some(rule_zone?.show(end.instant()?)));
         let tally = sweep.tally;
         Self {
             id: id.to_string(),
@@ -81,6 +93,8 @@ impl SweepJson {
             sample: tally.sample,
             started_at: zone.show(sweep.started_at),
             finished_at: sweep.finished_at.map(|end| zone.show(end)),
+            schedule: sweep.schedule,
+            expires_at,
             error: sweep.error,
             plan: sweep.plan.into(),
         }
@@ -105,7 +119,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .answers(202, "It is running.", json::<SweepJson>(), LOCATION)
             .fails(&[Code::DeadlinePassed, Code::LimitReached]),
         Endpoint::new(Method::GET, "/v1/admin/sweeps", Role::Admin, list)
-            .named("admin", "listSweeps", "List the last 100 sweeps.")
+            .named("admin", "listSweeps", "List the running sweeps, and those that ended during the last 100.")
             .ok::<SweepList>("The newest first."),
         Endpoint::new(Method::GET, "/v1/admin/sweeps/{id}", Role::Admin, get)
             .named("admin", "getSweep", "See a sweep.")
@@ -125,14 +139,14 @@ async fn start(mut call: Call) -> Result<Response> {
     let body = call.body(SMALL_BODY_BYTES).await?;
     let plan = plan::parse(&call.caller, if body.is_empty() { b"{}" } else { &body })?;
     let store = call.store();
-    let id = store.sweeps.start(&plan).await?;
+    let (id, started) = store.sweeps.start(plan).await?;
     // The sweep has started whatever happens now, so an outage while waiting is no reason for a 503.
-    let ended =
-        if wait > 0 { store.sweeps.await_end(id, call.caller.app.wait(wait)).await.ok().flatten() } else { None };
-    let sweep = ended.unwrap_or_else(|| Sweep::new(plan, call.caller.now()));
+    let ended = if wait > 0 { store.sweeps.await_end(id, call.caller.wait(wait)).await.ok().flatten() } else { None };
+    let sweep = ended.unwrap_or(started);
     let status = if sweep.state == State::Running { StatusCode::ACCEPTED } else { StatusCode::OK };
     let mut response = respond::with_status(status, respond::json(&SweepJson::new(&call, id, sweep)));
-    let location = HeaderValue::try_from(format!("/v1/admin/sweeps/{id}")).expect("a path is ASCII");
+    // Relative, so that it keeps any path prefix that a gateway has taken off.
+    let location = HeaderValue::try_from(format!("sweeps/{id}")).expect("a path is ASCII");
     response.headers_mut().insert(header::LOCATION, location);
     Ok(response)
 }

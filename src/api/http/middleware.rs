@@ -22,6 +22,7 @@ use crate::{
         problem::{Problem, Result},
     },
     domain::{access::Role, entry::Etag},
+    store::StoreError,
     telemetry::RouteMetrics,
 };
 
@@ -94,6 +95,7 @@ impl Route {
         let caller = Caller::admit(&self.app, &head.headers, self.role)?;
         if self.role.is_some() {
             super::preconditions::check(&head)?;
+            self.app.store.namespace.clock.check().map_err(StoreError::Unavailable)?;
         }
         let query = self.query.map(|params| Fields::from_query(head.uri.query().unwrap_or_default(), params));
         let query = query.transpose()?.unwrap_or_default();

@@ -50,6 +50,7 @@ async fn readiness(call: Call) -> Result<Json<ProbeStatus>> {
     if call.caller.app.stopping.is_cancelled() {
         return Err(Code::Unavailable.because("this replica is stopping; use another"));
     }
+    call.store().namespace.clock.check().map_err(StoreError::Unavailable)?;
     call.store().namespace.redis.ready().await.map_err(StoreError::from)?;
     health(call).await
 }

@@ -31,3 +31,5 @@ script!(RELAY, RUNS_WHEN_FULL, "jobs/relay");
 script!(PAGE, ONLY_READS, "jobs/page");
 script!(TRIM, RUNS_WHEN_FULL, "jobs/trim");
 script!(SWAP, RUNS_WHEN_FULL, "jobs/swap");
+script!(MARK_FOR_TESTS, RUNS_WHEN_FULL, "jobs/mark_for_tests");
+script!(EXTEND_TTLS, RUNS_WHEN_FULL, "jobs/extend_ttls");

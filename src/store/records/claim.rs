@@ -91,6 +91,7 @@ impl<T: Serialize> Claim<T> {
     }
 
     async fn write(&mut self, until: Millis, condition: Option<Change<'_>>) -> Result<bool> {
+        self.records.namespace.clock.check().map_err(StoreError::Unavailable)?;
         self.record.value.until = until;
         let text = to_text(&self.record.value);
         let own = self.records.change(self.table, &self.record.field, &self.record.text, &text);

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use redis::cmd;
+use redis::{Cmd, FromRedisValue, cmd};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    redis::client::Lane,
+    domain::sweep::{MAX_PLAN_BYTES, MAX_SCHEDULES, SAMPLE_NAME_BYTES, SAMPLE_SIZE},
+    redis::{client::Lane, lane::KEY_WEIGHT},
     store::{
         error::{Result, StoreError},
+        format::keys::Keyspace,
         lua::SWAP,
         namespace::Namespace,
     },
@@ -16,6 +18,12 @@ use crate::{
 
 pub const ABSENT: &str = "";
 pub const ANY: &str = "*";
+/// No table has more. Sweeps and schedules have limits, and the others hold a record for each webhook or replica.
+const MOST_RECORDS: usize = MAX_SCHEDULES;
+/// JSON writes a control character as six bytes.
+const ESCAPED: usize = 6;
+/// A table whose records could outweigh this is read in parts.
+const MOST_BYTES_AT_ONCE: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Table {
@@ -25,6 +33,38 @@ pub enum Table {
     Schedules,
     Webhooks,
     Chores,
+    Clocks,
+}
+
+impl Table {
+    /// Its key in Redis.
+    pub fn hash(self, keys: &Keyspace) -> String {
+        keys.home().named(match self {
+            Self::RunningSweeps => "sweeps",
+            Self::CancelledSweeps => "cancels",
+            Self::FinishedSweeps => "history",
+            Self::Schedules => "schedules",
+            Self::Webhooks => "webhooks",
+            Self::Chores => "chores",
+            Self::Clocks => "clocks",
+        })
+    }
+
+    /// The most that one record can weigh, with its field.
+    fn record_bytes(self) -> usize {
+        match self {
+            Self::RunningSweeps | Self::FinishedSweeps => {
+                MAX_PLAN_BYTES + SAMPLE_SIZE * SAMPLE_NAME_BYTES * ESCAPED + 2 * KEY_WEIGHT
+            }
+            Self::Schedules | Self::Webhooks => MAX_PLAN_BYTES + 2 * KEY_WEIGHT,
+            _ => KEY_WEIGHT,
+        }
+    }
+
+    /// The most that the whole table can weigh.
+    pub fn bytes(self) -> usize {
+        MOST_RECORDS * self.record_bytes()
+    }
 }
 
 pub struct Record<T> {
@@ -63,30 +103,42 @@ impl Records {
     }
 
     fn hash(&self, table: Table) -> String {
-        self.namespace.keys.home().named(match table {
-            Table::RunningSweeps => "sweeps",
-            Table::CancelledSweeps => "cancels",
-            Table::FinishedSweeps => "history",
-            Table::Schedules => "schedules",
-            Table::Webhooks => "webhooks",
-            Table::Chores => "chores",
-        })
+        table.hash(&self.namespace.keys)
+    }
+
+    async fn read<T: FromRedisValue>(&self, bytes: usize, command: Cmd) -> Result<T> {
+        Ok(self.namespace.redis.query(self.namespace.keys.home().slot, Lane::Values(bytes), command).await?)
     }
 
     pub async fn load<T: DeserializeOwned>(&self, table: Table, field: &str) -> Result<Option<Record<T>>> {
-        let read = cmd("HGET").arg(self.hash(table)).arg(field).take();
-        let text: Option<String> = self.namespace.query_home(read).await?;
-        text.map(|text| parse(field.to_owned(), text)).transpose()
+        Ok(self.load_many(table, &[field.to_owned()]).await?.pop())
+    }
+
+    /// Those of the fields that exist.
+    pub async fn load_many<T: DeserializeOwned>(&self, table: Table, fields: &[String]) -> Result<Vec<Record<T>>> {
+        let mut records = Vec::new();
+        for part in fields.chunks(MOST_BYTES_AT_ONCE / table.record_bytes()) {
+            let read = cmd("HMGET").arg(self.hash(table)).arg(part).take();
+            let texts: Vec<Option<String>> = self.read(part.len() * table.record_bytes(), read).await?;
+            for (field, text) in part.iter().zip(texts) {
+                records.extend(text.map(|text| parse(field.clone(), text)).transpose()?);
+            }
+        }
+        Ok(records)
     }
 
     pub async fn load_all<T: DeserializeOwned>(&self, table: Table) -> Result<Vec<Record<T>>> {
-        let read = cmd("HGETALL").arg(self.hash(table)).take();
-        let texts: Vec<(String, String)> = self.namespace.query_home(read).await?;
+        if table.bytes() > MOST_BYTES_AT_ONCE {
+            return self.load_many(table, &self.fields(table).await?).await;
+        }
+        let texts: Vec<(String, String)> =
+            self.read(table.bytes(), cmd("HGETALL").arg(self.hash(table)).take()).await?;
         texts.into_iter().map(|(field, text)| parse(field, text)).collect()
     }
 
     pub async fn fields(&self, table: Table) -> Result<Vec<String>> {
-        self.namespace.query_home(cmd("HKEYS").arg(self.hash(table)).take()).await
+        const FIELD_BYTES: usize = 512;
+        self.read(MOST_RECORDS * FIELD_BYTES, cmd("HKEYS").arg(self.hash(table)).take()).await
     }
 
     pub fn change<'a>(&self, table: Table, field: &'a str, expected: &'a str, new: &'a str) -> Change<'a> {

@@ -78,6 +78,17 @@ pub struct Page {
     pub next: Option<Walk>,
 }
 
+/// The longest Redis key of an entry, or row of a group, as a reply carries it. Other programs' keys have no limit,
+/// and are taken to be no longer.
+const NAME_BYTES: usize = 1536;
+
+/// `SCAN` finishes the bucket that it is in, and `SSCAN` gives a small set whole, so a page can exceed its count. It
+/// weighs at least a round, so that Redis serves others between two pages.
+fn page_lane(count: usize) -> Lane {
+    const MOST_EXTRA_KEYS: usize = 128;
+    Lane::Scan(((count + MOST_EXTRA_KEYS) * NAME_BYTES).max(ROUND_WEIGHT))
+}
+
 fn stamp(of: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
     of.hash(&mut hasher);
@@ -157,7 +168,7 @@ impl Walker<'_> {
         }
         let scan = cmd("SCAN").arg(walk.cursor).arg("MATCH").arg(glob).arg("COUNT").arg(count).take();
         let mut replies =
-            self.namespace.redis.send(node, Lane::Scan(ROUND_WEIGHT), vec![scan]).await.map_err(Fault::for_read)?;
+            self.namespace.redis.send(node, page_lane(count), vec![scan]).await.map_err(Fault::for_read)?;
         refuse_errors(&replies)?;
         let keys;
         (next.cursor, keys) = FromRedisValue::from_redis_value(replies.swap_remove(0))?;
@@ -208,7 +219,7 @@ impl Walker<'_> {
     async fn scan_set(&self, set: &str, walk: &Walk, count: usize) -> Result<Page> {
         let scan = cmd("SSCAN").arg(set).arg(walk.cursor).arg("COUNT").arg(count).take();
         let (cursor, keys): (u64, Vec<Vec<u8>>) =
-            self.namespace.redis.query(slot(set.as_bytes()), Lane::Scan(ROUND_WEIGHT), scan).await?;
+            self.namespace.redis.query(slot(set.as_bytes()), page_lane(count), scan).await?;
         let next = Walk { cursor, visited: walk.visited + keys.len() as u64, ..Walk::default() };
         Ok(Page { keys, next: (cursor != 0).then_some(next) })
     }
@@ -239,6 +250,7 @@ pub async fn member_rows(
     count: usize,
 ) -> Result<Vec<Row>> {
     let read = cmd("ZRANGE").arg(&names.members).arg(range.bounds()).arg(("BYLEX", "LIMIT", 0, count)).take();
-    let rows: Vec<Vec<u8>> = namespace.redis.query(names.slot, Lane::Scan(KEY_WEIGHT), read).await?;
+    let rows: Vec<Vec<u8>> =
+        namespace.redis.query(names.slot, Lane::Scan(KEY_WEIGHT + count * NAME_BYTES), read).await?;
     Ok(rows.into_iter().map(Row::new).collect())
 }

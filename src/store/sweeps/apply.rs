@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use bytes::BufMut;
 use futures_util::{Stream, TryStreamExt, future::try_join_all};
-use redis::cmd;
+use redis::{ToRedisArgs, cmd};
 
 use crate::{
     domain::{
         expiry::jittered,
         quoted,
-        sweep::{Effect, Plan, SAMPLE_SIZE, Scope, Select, Tally},
+        sweep::{Effect, Plan, SAMPLE_NAME_BYTES, SAMPLE_SIZE, Scope, Select, Tally},
     },
     redis::{client::Lane, lane::KEY_WEIGHT, slot::slot},
     store::{
@@ -98,36 +98,57 @@ impl Sweeper {
     ) -> Result<Tally> {
         let arguments = |count: usize| {
             let mut deadlines = Vec::new();
-            let word = match effect {
-                Effect::Count => "count",
-                Effect::Delete => "delete",
-                Effect::Expire { deadline, jitter } => {
-                    (0..count).for_each(|_| deadlines.put_int_le(jittered(deadline, jitter).0, 6));
-                    "expire"
+            let (word, ceiling) = match effect {
+                Effect::Count => ("count", None),
+                Effect::Delete => ("delete", None),
+                Effect::Expire { deadline, jitter, ceiling } => {
+                    (0..count).for_each(|_| deadlines.put_int_le(jittered(deadline, jitter).min(ceiling).0, 6));
+                    ("expire", Some(ceiling.0))
                 }
             };
-            (select.name(), word, names, slack(true), deadlines)
+            (select.name(), word, names, slack(true), deadlines, ceiling)
         };
         let all_matches: Vec<Matches> = match scope {
             Scope::Cache => self.walker().on_entries(&SWEEP, redis_keys, arguments).await?,
-            Scope::Redis => {
-                let calls = self.namespace.by_slot(redis_keys)?.map(|run| {
-                    let lane = Lane::Scan(run.len() * KEY_WEIGHT);
-                    let arguments = (self.namespace.now(), arguments(run.len()));
-                    self.namespace.redis.eval::<(usize, Matches)>(slot(&run[0]), lane, &SWEEP_FOREIGN, run, arguments)
-                });
-                try_join_all(calls.collect::<Vec<_>>()).await?.into_iter().map(|(_, matches)| matches).collect()
-            }
+            Scope::Redis => self.on_foreign_keys(redis_keys, arguments).await?,
         };
         let mut tally = Tally { scanned: redis_keys.len() as u64, ..Tally::default() };
         for (matched, bytes, sample) in all_matches {
             let name = |key: &Vec<u8>| match scope {
                 Scope::Cache => self.namespace.keys.user_key(key).to_owned(),
-                Scope::Redis => String::from_utf8_lossy(&key[..key.len().min(1024)]).into_owned(),
+                Scope::Redis => String::from_utf8_lossy(&key[..key.len().min(SAMPLE_NAME_BYTES)]).into_owned(),
             };
             let changed = if matches!(effect, Effect::Count) { 0 } else { matched };
             tally.add(Tally { scanned: 0, matched, changed, bytes, sample: sample.iter().map(name).collect() });
         }
         Ok(tally)
+    }
+
+    async fn on_foreign_keys<'a, A: ToRedisArgs>(
+        &self,
+        redis_keys: &'a [Vec<u8>],
+        arguments: impl Fn(usize) -> A,
+    ) -> Result<Vec<Matches>> {
+        let call = &|run: &'a [Vec<u8>]| self.eval_foreign(run, arguments(run.len()));
+        let mut runs = Vec::new();
+        for run in self.namespace.by_slot(redis_keys)? {
+            runs.push(async move {
+                match call(run).await {
+                    // Shards behind one endpoint do not say which keys lie together, and any one key will do.
+                    Err(error) if error.to_string().contains("CROSSSLOT") => {
+                        try_join_all(run.chunks(1).map(call).collect::<Vec<_>>()).await
+                    }
+                    other => other.map(|matches| vec![matches]),
+                }
+            });
+        }
+        Ok(try_join_all(runs).await?.into_iter().flatten().collect())
+    }
+
+    async fn eval_foreign(&self, run: &[Vec<u8>], arguments: impl ToRedisArgs) -> Result<Matches> {
+        // A name goes there, and may come back in the sample.
+        let lane = Lane::Scan(run.iter().map(|key| KEY_WEIGHT + 2 * key.len()).sum());
+        let arguments = (self.namespace.now(), arguments);
+        Ok(self.namespace.redis.eval(slot(&run[0]), lane, &SWEEP_FOREIGN, run, arguments).await?)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use crate::{
-    domain::sweep::{MAX_RUNNING, Plan, State, Sweep},
+    domain::sweep::{MAX_RUNNING, Plan, Schedule, State, Sweep},
     store::{
         error::{Result, StoreError},
         namespace::Namespace,
@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-const HISTORY: usize = 100;
+/// A sweep is forgotten once this many more have started since it ended.
+const HISTORY: u64 = 100;
 /// How often a sweep stores its progress and looks for a cancellation.
 pub const CHECKPOINT: Duration = Duration::from_millis(50);
 
@@ -41,14 +42,15 @@ impl Sweeps {
         Self { namespace: namespace.clone(), records: Records::new(namespace), added: added.clone() }
     }
 
-    pub async fn start(&self, plan: &Plan) -> Result<u64> {
+    pub async fn start(&self, plan: Plan) -> Result<(u64, Sweep)> {
         if !self.has_room().await? {
             return Err(StoreError::TooMany(format!("{MAX_RUNNING} sweeps are running; wait for one, or cancel one")));
         }
+        let sweep = Sweep::new(plan, None, self.namespace.now());
         loop {
             let id = self.next_id().await?;
-            if self.add(id, plan, None).await? {
-                return Ok(id);
+            if self.add(id, sweep.clone(), None).await? {
+                return Ok((id, sweep));
             }
         }
     }
@@ -60,8 +62,8 @@ impl Sweeps {
     }
 
     /// False if the id was taken meanwhile, or the change that goes with it fails.
-    pub(super) async fn add(&self, id: u64, plan: &Plan, with: Option<Change<'_>>) -> Result<bool> {
-        let running = RunningSweep { sweep: Sweep::new(plan.clone(), self.namespace.now()), walk: Walk::default() };
+    pub(super) async fn add(&self, id: u64, sweep: Sweep, with: Option<Change<'_>>) -> Result<bool> {
+        let running = RunningSweep { sweep, walk: Walk::default() };
         let field = id.to_string();
         let text = to_text(&Held::unclaimed(running));
         let changes = [
@@ -69,7 +71,7 @@ impl Sweeps {
             self.records.change(Table::FinishedSweeps, &field, ABSENT, ABSENT),
         ];
         let added = self.records.swap(&changes.into_iter().chain(with).collect::<Vec<_>>()).await?;
-        self.added.notify_one();
+        self.announce_work();
         Ok(added)
     }
 
@@ -93,7 +95,7 @@ impl Sweeps {
         let running = running.into_iter().map(|record| (id_of(&record.field), record.value.data.sweep));
         let finished = finished.into_iter().map(|record| (id_of(&record.field), record.value));
         let all: std::collections::BTreeMap<_, _> = running.chain(finished).collect();
-        Ok(all.into_iter().rev().take(HISTORY).collect())
+        Ok(all.into_iter().rev().collect())
     }
 
     /// The sweep once it has ended, or as it stands when `give_up` comes first.
@@ -142,8 +144,12 @@ impl Sweeps {
         claim.save_if(Some(self.records.change(Table::CancelledSweeps, &field, ABSENT, ABSENT))).await
     }
 
-    /// Returns when this replica has added a sweep, so that it can start without waiting for a poll.
-    pub async fn added(&self) {
+    /// Tells this replica's worker of a new sweep or schedule, so that it does not wait for its next look.
+    pub(super) fn announce_work(&self) {
+        self.added.notify_one();
+    }
+
+    pub async fn work_announced(&self) {
         self.added.notified().await;
     }
 
@@ -151,20 +157,43 @@ impl Sweeps {
     pub async fn finish(&self, record: &Record<Held<RunningSweep>>, state: State) -> Result<()> {
         let running = record.value.data.sweep.clone();
         let progress = if state == State::Done { 1.0 } else { running.progress };
-        let text = to_text(&Sweep { state, progress, finished_at: Some(self.namespace.now()), ..running });
-        let mut history = self.records.fields(Table::FinishedSweeps).await?;
-        history.sort_by_key(|field| std::cmp::Reverse(id_of(field)));
-        let forgotten = history
-            .iter()
-            .skip(HISTORY - 1)
-            .map(|field| self.records.change(Table::FinishedSweeps, field, ANY, ABSENT));
+        let newest = self.next_id().await? - 1;
+        let finished_at = Some(self.namespace.now());
+        let sweep = Sweep { state, progress, finished_at, newest_at_end: Some(newest), ..running };
+        let (text, forgotten) = (to_text(&sweep), self.too_old(newest).await?);
+        let forget = forgotten.iter().map(|field| self.records.change(Table::FinishedSweeps, field, ANY, ABSENT));
         let moved = [
             self.records.change(Table::RunningSweeps, &record.field, &record.text, ABSENT),
             self.records.change(Table::CancelledSweeps, &record.field, ANY, ABSENT),
             self.records.change(Table::FinishedSweeps, &record.field, ANY, &text),
         ];
-        if self.records.swap(&forgotten.chain(moved).collect::<Vec<_>>()).await? {
+        if self.records.swap(&forget.chain(moved).collect::<Vec<_>>()).await? {
             self.namespace.metrics.sweep_finished(state);
+            self.tell_schedule(id_of(&record.field), &sweep).await?;
+        }
+        Ok(())
+    }
+
+    /// The history's fields that are to be forgotten.
+    async fn too_old(&self, newest: u64) -> Result<Vec<String>> {
+        let is_old = |id: u64| id + HISTORY <= newest;
+        let mut fields = self.records.fields(Table::FinishedSweeps).await?;
+        fields.retain(|field| is_old(id_of(field)));
+        let mut records = self.records.load_many::<Sweep>(Table::FinishedSweeps, &fields).await?;
+        records.retain(|record| record.value.newest_at_end.is_none_or(is_old));
+        Ok(records.into_iter().map(|record| record.field).collect())
+    }
+
+    /// Records how a sweep ended in its schedule, unless that has started another since.
+    async fn tell_schedule(&self, id: u64, sweep: &Sweep) -> Result<()> {
+        let Some(name) = &sweep.schedule else { return Ok(()) };
+        while let Some(record) = self.records.load::<Schedule>(Table::Schedules, name).await?
+            && record.value.last_sweep == Some(id)
+        {
+            let told = to_text(&Schedule { last_run: Some(sweep.into()), ..record.value });
+            if self.records.swap(&[self.records.change(Table::Schedules, name, &record.text, &told)]).await? {
+                break;
+            }
         }
         Ok(())
     }

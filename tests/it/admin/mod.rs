@@ -2,6 +2,8 @@
 
 mod forecast;
 mod foreign_keys;
+mod rented_redis;
 mod schedules;
+mod sweep_history;
 mod sweep_lifecycle;
 mod sweeps;

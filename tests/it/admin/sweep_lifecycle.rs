@@ -16,7 +16,7 @@ fn paced(keys_per_second: u32) -> Value {
 /// Starts a sweep and returns its path once it has saved some progress.
 async fn start_and_await_progress(app: &Client, body: Value) -> String {
     let answer = app.post_json("/v1/admin/sweeps", body).await;
-    let path = answer.assert_status(202).header("location").to_owned();
+    let path = format!("/v1/admin/{}", answer.assert_status(202).header("location"));
     let has_begun = async || app.get(&path).await.json()["changed"].as_u64() > Some(0);
     eventually("the sweep makes progress", has_begun).await;
     path
@@ -30,7 +30,9 @@ async fn a_sweep_answers_202_with_a_location_that_any_replica_serves() {
 
     let answer = app.post_json("/v1/admin/sweeps?wait=50ms", paced(50)).await;
     let path = format!("/v1/admin/sweeps/{}", answer.string("id"));
-    answer.assert_status(202).assert_header("location", &path);
+    let through_gateway = url::Url::parse("https://gateway.test/cache/v1/admin/sweeps?wait=50ms").unwrap();
+    let followed = through_gateway.join(answer.assert_status(202).header("location")).unwrap();
+    assert_eq!(followed.as_str(), format!("https://gateway.test/cache{path}"));
     answer.assert_fields(json!({"state": "running", "finished_at": null}));
 
     eventually("progress shows on the other replica", async || {

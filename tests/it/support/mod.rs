@@ -9,6 +9,7 @@ mod process;
 mod receiver;
 mod redis;
 mod response;
+mod rewriter;
 mod wait;
 
 pub use admin::{DAY, HOUR, MINUTE, unix_ms};
@@ -20,4 +21,5 @@ pub use process::{Process, curfew};
 pub use receiver::{Delivery, Receiver, Reply, WEBHOOK_SECRET};
 pub use redis::*;
 pub use response::{Response, assert_fields};
+pub use rewriter::rewrite_replies;
 pub use wait::{PATIENCE, eventually, wait_until};

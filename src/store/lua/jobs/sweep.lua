@@ -5,6 +5,7 @@
 -- ARGV[4]  how many matches to name
 -- ARGV[5]  the slack
 -- ARGV[6]  for expire, a new deadline for each match, in six bytes
+-- ARGV[7]  for expire, the ceiling that the rule gives
 --
 -- Returns how many keys it got through, then the matches' number, bytes and names.
 
@@ -30,7 +31,7 @@ local done = each_entry(function(key, raw, flags, deadline, size)
   if effect == 'delete' and (match or selection == 'all') then
     discard(key, raw, flags, deadline)
   elseif effect == 'expire' and match then
-    local ceiling = ceiling_of(raw)
+    local ceiling = math.min(ceiling_of(raw), tonumber(ARGV[7]))
     local wanted = math.max(now, (unpack_bytes('<I6', ARGV[6], matched * 6 - 5)))
     move_deadline(key, raw, flags, deadline, math.min(wanted, ceiling), ceiling, slack)
   end

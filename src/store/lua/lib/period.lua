@@ -2,15 +2,17 @@
 
 --#needs lib/entry: call, STATE, now
 
--- The mark is forgotten after this, so that one replica with a wild clock does no lasting harm.
-local CLOSED_SECONDS = 60
+-- No serving replica is further ahead than this, so a later mark is from a clock that has since been set back.
+-- It equals MAX_LEAD in clock/mod.rs.
+local MAX_LEAD = 7000
 local closed_before
 
 -- The latest deadline at which any replica closed a counter.
 local function closed_until()
   if not closed_before then
     closed_before = tonumber(call('HGET', STATE, 'closed')) or 0
-    if closed_before > now and call('TIME')[1] - call('HGET', STATE, 'closed_at') > CLOSED_SECONDS then
+    if closed_before > now + MAX_LEAD then
+      call('HDEL', STATE, 'closed')
       closed_before = 0
     end
   end
