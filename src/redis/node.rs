@@ -33,6 +33,7 @@ pub enum Traffic {
     Reads,
     Entries,
     Writes,
+    PlainPuts,
     Scans,
 }
 

@@ -90,7 +90,7 @@ impl Entries {
     pub(super) async fn write_one(&self, operation: Operation) -> Result<Outcome> {
         let partition = self.namespace.partition_of(&operation.key)?;
         let _changed = scopeguard::guard(self.changed_by(&operation), |id| self.announce(id));
-        self.writer.write(partition, vec![operation], self.one_value.clone()).await.swap_remove(0)
+        self.writer.write_one(partition, operation, &self.one_value).await
     }
 
     pub(super) async fn write_all(

@@ -63,7 +63,9 @@ impl Entries {
                     }
                 }
             }
-            if !held {
+            if given_up {
+                return Ok(Refill::StillHeld);
+            } else if !held {
                 match self
                     .write_one(Operation { key: key.clone(), action: Action::TakeLease { hold: terms.hold } })
                     .await?
@@ -71,8 +73,6 @@ impl Entries {
                     Outcome::Leased(lease) => return Ok(Refill::Leased(lease)),
                     _ => continue,
                 }
-            } else if given_up {
-                return Ok(Refill::StillHeld);
             }
             let mut woken = self.shared.waiters.join(&self.namespace, &self.reader, key);
             // A write between the look and joining has woken nobody.

@@ -20,6 +20,7 @@ macro_rules! script {
 
 script!(WRITE, GROWS, "write/main");
 script!(WRITE_WHEN_FULL, RUNS_WHEN_FULL, "write/main");
+script!(CLEAR, GROWS, "write/clear");
 script!(JOIN, GROWS, "jobs/join");
 script!(CLAMP, RUNS_WHEN_FULL, "jobs/clamp");
 script!(REMEMBER_CUTOFF, RUNS_WHEN_FULL, "jobs/remember_cutoff");

@@ -1,9 +1,11 @@
-//! The one write path: every change to a single key goes through `lua/write/main.lua`.
+//! The one write path: every change to a single key goes through `lua/write/main.lua`, but for the
+//! plain puts that `plain.rs` takes a short way.
 
 mod counting;
 mod decode;
 mod encode;
 mod group_rules;
+mod plain;
 mod round;
 mod writer;
 

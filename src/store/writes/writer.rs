@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use super::round::{Run, WriteContext, WriteJob};
+use super::{
+    plain::{PlainContext, PlainPut, PlainResult, is_plain},
+    round::{Run, WriteContext, WriteJob},
+};
 use crate::{
     domain::operation::{Action, Operation, Outcome},
     redis::{client::Retry, fault::Fault, node::Traffic},
@@ -19,11 +22,38 @@ use crate::{
 /// Larger values go over the connections that all threads share for them.
 const LARGE_BYTES: usize = 256 << 10;
 
-pub struct Writer(Arc<WriteContext>);
+pub struct Writer {
+    context: Arc<WriteContext>,
+    plain: Arc<PlainContext>,
+}
 
 impl Writer {
     pub fn new(namespace: &Arc<Namespace>) -> Self {
-        Self(Arc::new(WriteContext { namespace: namespace.clone(), rules: Default::default() }))
+        Self {
+            context: Arc::new(WriteContext { namespace: namespace.clone(), rules: Default::default() }),
+            plain: Arc::new(PlainContext { namespace: namespace.clone(), script_missing: false.into() }),
+        }
+    }
+
+    pub async fn write_one(
+        &self,
+        partition: Partition,
+        mut operation: Operation,
+        limit: &Arc<AnswerLimit>,
+    ) -> Result<Outcome> {
+        if is_plain(&operation.action) && operation.action.body_bytes() <= LARGE_BYTES {
+            let Namespace { redis, keys, .. } = &*self.context.namespace;
+            let (reply, answer) = oneshot::channel();
+            let put = PlainPut { context: self.plain.clone(), partition, operation, reply };
+            let slot = keys.of(partition).slot;
+            redis.topology.with_routes(|routes| redis.channel(routes.node(slot)).submit(Traffic::PlainPuts, put))?;
+            operation = match answer.await.unwrap_or_else(|_| PlainResult::Failed(Fault::stopping())) {
+                PlainResult::Stored(outcome) => return Ok(outcome),
+                PlainResult::Failed(fault) => return Err(fault.for_write().into()),
+                PlainResult::NotApplied(operation) => *operation,
+            };
+        }
+        self.write(partition, vec![operation], limit.clone()).await.swap_remove(0)
     }
 
     /// Applies operations on one partition in order, each at most once.
@@ -33,7 +63,7 @@ impl Writer {
         operations: Vec<Operation>,
         limit: Arc<AnswerLimit>,
     ) -> Vec<Result<Outcome>> {
-        let Namespace { redis, keys, .. } = &*self.0.namespace;
+        let Namespace { redis, keys, .. } = &*self.context.namespace;
         let count = operations.len();
         let large = operations.iter().any(|operation| operation.action.body_bytes() > LARGE_BYTES);
         let mut run = Run {
@@ -50,7 +80,7 @@ impl Writer {
             let submitted = redis.topology.with_routes(|routes| {
                 let node = routes.node(keys.of(partition).slot);
                 let channel = if large || run.reads_large { &node.large } else { redis.channel(node) };
-                channel.submit(Traffic::Writes, WriteJob { context: self.0.clone(), run, reply });
+                channel.submit(Traffic::Writes, WriteJob { context: self.context.clone(), run, reply });
             });
             run = match (submitted, answer.await) {
                 (_, Ok(run)) => run,

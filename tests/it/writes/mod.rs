@@ -8,6 +8,7 @@ mod idempotency;
 mod leases;
 mod quotas;
 mod refunds;
+mod plain_puts;
 mod storage_format;
 
 use crate::faults::full_redis::leave_no_room;
