@@ -12,7 +12,7 @@ fn secured(certified_host: &str) -> SecuredNode {
 }
 
 /// The service stays unavailable, and its log gives `cause` but no password.
-async fn assert_cannot_connect(flags: &[&str], cause: &str) {
+pub(super) async fn assert_cannot_connect(flags: &[&str], cause: &str) {
     let service = Process::launch(&mut curfew(flags)).await;
     let answer = service.put("/v1/cache/k", "v").await;
     answer.assert_problem(503, "unavailable");

@@ -7,6 +7,7 @@ mod proxy;
 mod redis_server;
 mod secured;
 mod sentinel;
+mod slow_link;
 
 pub use backend::Backend;
 pub use cluster::{Cluster, SlotMove, lists, slots_in_use};
@@ -15,3 +16,4 @@ pub use proxy::{Cut, Proxy};
 pub use redis_server::RedisServer;
 pub use secured::{Certificates, REDIS_PASSWORD, SecuredNode, documented_user};
 pub use sentinel::Sentinel;
+pub use slow_link::SlowLink;

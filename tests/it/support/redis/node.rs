@@ -65,6 +65,12 @@ impl Node {
         });
     }
 
+    /// Ordinary entries are copied after they are acknowledged, so a failover may lose the latest.
+    pub fn wait_until_copied_by(&self, replica: &Self) {
+        let written: u64 = self.info("master_repl_offset");
+        wait_until("the replica has the entries", || replica.info::<u64>("slave_repl_offset") >= written);
+    }
+
     pub fn port(&self) -> String {
         self.ports[0].number()
     }

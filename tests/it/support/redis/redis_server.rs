@@ -129,6 +129,17 @@ impl RedisServer {
         self.try_command(words).unwrap()
     }
 
+    pub fn info_text(&self) -> String {
+        self.command(&["INFO", "everything"])
+    }
+
+    /// How often a command has run, in scripts too: `calls("cluster|slots")`.
+    pub fn calls(&self, command: &str) -> u64 {
+        let info = self.info_text();
+        let rest = info.split_once(&format!("cmdstat_{command}:calls=")).map(|(_, rest)| rest);
+        rest.map_or(0, |rest| rest.split(',').next().unwrap().parse().unwrap())
+    }
+
     /// One field of `INFO`, such as `evicted_keys`.
     pub fn info<T: FromRedisValue>(&self, field: &str) -> T {
         self.command::<redis::InfoDict>(&["INFO", "everything"])
