@@ -60,7 +60,7 @@ impl Client {
         node.update_health(|health| health.record(info));
         if info.text("role") == Some("slave") {
             // It has been demoted. If its name has moved on, only a new connection reaches the successor.
-            node.channels().for_each(|channel| channel.pool.close_idle(Duration::ZERO));
+            node.channels().for_each(|channel| channel.pool.close_all());
         }
         let safer = routes.primaries.iter().find_map(|node| node.health.lock().safer_policy.clone());
         self.topology.safer_policy.store(safer.map(Arc::new));

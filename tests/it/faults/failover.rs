@@ -24,12 +24,6 @@ async fn assert_writes_reach(app: &TestApp, primary: &Node) {
     assert_within(1, "reaching the new primary", announced.elapsed());
 }
 
-/// Replication is asynchronous, so a failover may lose what the replica has not seen.
-fn wait_until_copied(primary: &Node, replica: &Node) {
-    let written: u64 = primary.info("master_repl_offset");
-    wait_until("the replica has the entries", || replica.info::<u64>("slave_repl_offset") >= written);
-}
-
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn writes_move_on_when_the_primary_is_demoted() {
     let first = Node::start(&[]);
@@ -87,13 +81,13 @@ async fn sentinel_fails_over_when(trouble: fn(&Sentinel, &Node)) {
     let (sentinel, primary) = redis.sentinel();
     let app = TestApp::builder().start_on(redis.clone()).await;
     let load = Load::start(&app).await;
-    wait_until_copied(primary, &replica);
+    primary.wait_until_copied_by(&replica);
 
     trouble(sentinel, primary);
     wait_until("Sentinel announces", || sentinel.announces(&replica));
     assert_writes_reach(&app, &replica).await;
 
-    load.finish().await.assert_truthful();
+    load.finish().await.assert_nothing_lost();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -174,7 +168,7 @@ async fn cluster_fails_over_when(trouble: fn(&Cluster, &Node)) -> Audit {
     let replica = cluster.add_replica(&cluster.primaries[0]);
     let app = TestApp::builder().start_on(redis.clone()).await;
     let load = Load::start(&app).await;
-    wait_until_copied(&cluster.primaries[0], &replica);
+    cluster.primaries[0].wait_until_copied_by(&replica);
 
     trouble(cluster, &replica);
     wait_until("the Cluster announces", || lists(&cluster.primaries[1], &replica, "master"));
@@ -202,7 +196,7 @@ async fn writes_follow_the_cluster_after_a_primary_dies() {
         cluster.primaries[0].kill();
         be_impatient(cluster, replica);
     });
-    audit.await.assert_truthful();
+    audit.await.assert_nothing_lost();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -211,5 +205,5 @@ async fn writes_follow_the_cluster_after_a_primary_freezes() {
         cluster.primaries[0].freeze();
         be_impatient(cluster, replica);
     });
-    audit.await.assert_truthful();
+    audit.await.assert_nothing_lost();
 }

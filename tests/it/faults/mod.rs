@@ -6,13 +6,13 @@
 mod connections;
 mod failover;
 pub mod full_redis;
-mod full_redis;
 mod layout;
 mod outages;
 #[cfg(target_os = "linux")] // Peak memory is read from /proc.
 mod overload;
 mod readiness;
 mod rented_redis;
+mod replicas;
 mod resharding;
 mod rolling_restart;
 mod secured_redis;

@@ -122,7 +122,7 @@ fn start_node(arguments: &[&str]) -> Node {
 fn wait_until_up(node: &Node) {
     wait_until("the Cluster is up", || {
         let info: String = node.command(&["CLUSTER", "INFO"]);
-        info.contains("cluster_state:ok")
+        info.contains("cluster_state:ok") && info.contains("cluster_slots_assigned:16384")
     });
 }
 

@@ -55,6 +55,8 @@ impl Node {
     pub fn start_replica(&self) -> Self {
         let replica = Self::start(&["--replicaof", "127.0.0.1", &self.port()]);
         replica.wait_for_replication();
+        let listed = format!("port={},state=online", replica.port());
+        wait_until("the primary counts the replica", || self.info_text().contains(&listed));
         replica
     }
 
@@ -65,8 +67,9 @@ impl Node {
         });
     }
 
-    /// Ordinary entries are copied after they are acknowledged, so a failover may lose the latest.
+    /// Waits until the service has noticed the replica, and the replica has all that was written until then.
     pub fn wait_until_copied_by(&self, replica: &Self) {
+        wait_until("the service waits for the replica", || self.calls("wait") > 0);
         let written: u64 = self.info("master_repl_offset");
         wait_until("the replica has the entries", || replica.info::<u64>("slave_repl_offset") >= written);
     }
