@@ -1,7 +1,10 @@
 //! One thread's pool of connections to one server, and a round trip on one of them.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -32,13 +35,15 @@ pub struct Pool {
     buffers: Arc<BufferBudget>,
     /// Connections that have just worked. They skip the pool's health check, which would double the round trips.
     warm: Mutex<Vec<(Connection, Instant)>>,
+    /// How often `close_all` has been called. A connection that was busy at the time is not used again.
+    closings: AtomicUsize,
 }
 
 impl Pool {
     pub fn new(dialer: Dialer, size: usize, buffers: Arc<BufferBudget>) -> Self {
         let pool =
             managed::Pool::builder(dialer).max_size(size).runtime(Runtime::Tokio1).build().expect("a runtime is set");
-        Self { pool, turns: Semaphore::new(size), buffers, warm: Mutex::default() }
+        Self { pool, turns: Semaphore::new(size), buffers, warm: Mutex::default(), closings: AtomicUsize::new(0) }
     }
 
     /// Sends once and never again: after a fault, only the caller knows whether a repeat is harmless.
@@ -48,6 +53,7 @@ impl Pool {
         let exchange = async {
             let _turn = self.turns.acquire().await;
             let _charge = self.buffers.charge(bytes).await;
+            let closings = self.closings.load(Ordering::Relaxed);
             let replies = loop {
                 if let Some(replies) = send_if_open(held.insert(self.check_out().await?), pipeline).await {
                     break replies?;
@@ -55,7 +61,9 @@ impl Pool {
                 drop(held.take().map(Connection::take));
             };
             // A demoted primary passes the pool's health check; a new connection may reach its successor.
-            if !replies.iter().any(|reply| matches!(reply, Value::ServerError(error) if error.code() == "READONLY")) {
+            if !replies.iter().any(|reply| matches!(reply, Value::ServerError(error) if error.code() == "READONLY"))
+                && closings == self.closings.load(Ordering::Relaxed)
+            {
                 self.warm.lock().extend(held.take().map(|connection| (connection, Instant::now())));
             }
             Ok::<_, RedisError>(replies)
@@ -91,6 +99,11 @@ impl Pool {
             PoolError::Backend(error) => error,
             other => std::io::Error::other(other.to_string()).into(),
         })
+    }
+
+    pub fn close_all(&self) {
+        self.closings.fetch_add(1, Ordering::Relaxed);
+        self.close_idle(Duration::ZERO);
     }
 
     /// Closes connections unused for that long, and so frees their buffers.

@@ -148,5 +148,7 @@ shared_with_lua! {
         TooLarge,
         /// Not applied, because its period was closed at the deadline. It is sent again.
         PeriodClosed,
+        /// Not an outcome, but one byte after one: the operation changed an entry that Redis may not evict.
+        Mark,
     }
 }

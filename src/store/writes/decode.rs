@@ -84,6 +84,7 @@ impl Prepared {
                 return Err(StoreError::from(Failure::Unknown(format!("the write failed in Redis: {why}"))).into());
             }
             Status::TooLarge => return Err(Unsettled::TooLarge),
+            Status::Mark => unreachable!("a mark is taken with the outcome before it"),
             Status::PeriodClosed => return Err(Unsettled::PeriodClosed(deadline.0)),
         })
     }

@@ -1,6 +1,7 @@
 //! The one write path: every change to a single key goes through `lua/write/main.lua`, but for the
 //! plain puts that `plain.rs` takes a short way.
 
+mod confirmation;
 mod counting;
 mod decode;
 mod encode;

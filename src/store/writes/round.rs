@@ -41,6 +41,8 @@ pub struct Run {
     pub operations: Vec<Operation>,
     /// The outcomes so far, in the operations' order. The rest are still to be sent.
     pub outcomes: Vec<Result<Outcome>>,
+    /// The places of the outcomes that came with `Status::Mark`.
+    pub marked: Vec<usize>,
     pub limit: Arc<AnswerLimit>,
     /// Set when the rest must go to another server.
     pub misrouted: Option<String>,
@@ -254,6 +256,7 @@ impl Round {
                     self.context.namespace.alarms.set_for_write(run.partition, &operation.action, outcome);
                 }
                 run.outcomes.push(outcome);
+                super::confirmation::take_mark(run, &mut answer);
             }
         }
     }

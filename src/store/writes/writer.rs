@@ -5,12 +5,13 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::{
+    confirmation::confirm,
     plain::{PlainContext, PlainPut, PlainResult, is_plain},
     round::{Run, WriteContext, WriteJob},
 };
 use crate::{
     domain::operation::{Action, Operation, Outcome},
-    redis::{client::Retry, fault::Fault, node::Traffic},
+    redis::{client::Retry, confirm::Replicas, fault::Fault, node::Traffic},
     store::{
         error::{Result, StoreError},
         format::keys::Partition,
@@ -70,6 +71,7 @@ impl Writer {
             partition,
             operations,
             outcomes: Vec::with_capacity(count),
+            marked: Vec::new(),
             limit,
             misrouted: None,
             reads_large: false,
@@ -77,8 +79,10 @@ impl Writer {
         let mut retry = Retry::default();
         loop {
             let (reply, answer) = oneshot::channel();
+            let (first, mut replicas) = (run.outcomes.len(), None);
             let submitted = redis.topology.with_routes(|routes| {
                 let node = routes.node(keys.of(partition).slot);
+                replicas = Replicas::of(node);
                 let channel = if large || run.reads_large { &node.large } else { redis.channel(node) };
                 channel.submit(Traffic::Writes, WriteJob { context: self.context.clone(), run, reply });
             });
@@ -89,6 +93,9 @@ impl Writer {
                     return (0..count).map(|_| Err(error.clone().into())).collect();
                 }
             };
+            if let Some(replicas) = replicas {
+                Box::pin(confirm(&self.context.namespace, replicas, &mut run, first)).await;
+            }
             if run.outcomes.len() == count {
                 let releases = releases_after(&run);
                 if !releases.is_empty() {

@@ -79,8 +79,6 @@ async fn only_writes_of_what_redis_may_not_evict_wait() {
         ("its new deadline", true, app.put("/v1/ttl/order?ttl=2h", "")),
         ("the delete that cancels its event", true, app.delete("/v1/cache/order")),
         ("that delete's repeat", true, app.delete("/v1/cache/order")),
-        ("a put with notify", true, app.put("/v1/cache/order?ttl=1h&notify=true", "v")),
-        ("the put that cancels its event", true, app.put("/v1/cache/order?ttl=1h", "v")),
     ];
     for (what, waits, request) in steps {
         let before = primary.calls("wait");

@@ -6,9 +6,9 @@ mod counters;
 mod cutoffs;
 mod idempotency;
 mod leases;
+mod plain_puts;
 mod quotas;
 mod refunds;
-mod plain_puts;
 mod storage_format;
 
 use crate::faults::full_redis::leave_no_room;

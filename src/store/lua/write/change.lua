@@ -13,7 +13,7 @@ local function delete(key, _, if_match, if_none_match)
     toolbox().retire(key, raw, flags, deadline)
     call('UNLINK', key)
   end
-  return outcome(Status.DONE)
+  return toolbox().marked(outcome(Status.DONE), flags, deadline)
 end
 
 local function inspect(key)
@@ -27,7 +27,7 @@ local function set_deadline(key, _, wanted, slack, wanted_ceiling)
   if not is_live(flags, deadline) then return outcome(Status.MISSING) end
   local ceiling = math.min(ceiling_of(raw), tonumber(wanted_ceiling))
   toolbox().move_deadline(key, raw, flags, deadline, math.min(tonumber(wanted), ceiling), ceiling, slack)
-  return inspect(key)
+  return toolbox().marked(inspect(key), flags, deadline)
 end
 
 local function get(key, _, room, most)

@@ -24,7 +24,7 @@ local function put_keeping(key, stage, value, slack, raw)
   else
     call('SET', key, tools.build(old) .. value:sub(length + 1), 'KEEPTTL')
   end
-  return outcome(Status.DONE, old.deadline)
+  return tools.marked(outcome(Status.DONE, old.deadline), old.flags, old.deadline)
 end
 
 local function put(key, stage, value, lifetime, terms, if_match, if_none_match, lease, read)
