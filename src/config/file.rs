@@ -51,7 +51,11 @@ pub fn read(path: &Path) -> Result<String> {
 pub fn parse(path: &Path, text: &str) -> Result<(Vec<Token>, Vec<Webhook>)> {
     tables(text).map_err(|(span, why)| {
         let line = text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
-        anyhow!("{}, line {line}: {why}", path.display())
+        // Text pasted from a page or a chat can look right and not be TOML.
+        let lookalike = |letter: char| (letter.is_whitespace() && !letter.is_ascii()) || "“”‘’".contains(letter);
+        let pasted = text.lines().nth(line - 1).is_some_and(|text| text.contains(lookalike));
+        let hint = if pasted { "; the line has a curly quote or a no-break space, so type it again" } else { "" };
+        anyhow!("{}, line {line}: {why}{hint}", path.display())
     })
 }
 

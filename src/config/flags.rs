@@ -72,7 +72,7 @@ pub struct Flags {
     #[arg(long, env = "CURFEW_NO_AUTH", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     pub(super) no_auth: bool,
 
-    /// TOML file of [[tokens]] and [[webhooks]]
+    /// TOML file of [[tokens]] and [[webhooks]], read again when it changes and on SIGHUP
     #[arg(long, env = "CURFEW_CONFIG", help_heading = "Access")]
     pub(super) config: Option<PathBuf>,
 

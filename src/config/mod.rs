@@ -17,7 +17,6 @@ pub(crate) use self::redis::Redis;
 use crate::domain::{
     Millis,
     access::{Grant, Token},
-    event::Webhook,
     name::parse_namespace,
     time::{rule::DefaultRule, zone::Zone},
 };
@@ -46,7 +45,6 @@ pub(crate) struct Settings {
     pub allow_foreign_keys: bool,
     pub test_clock: bool,
     pub event_retention: Millis,
-    pub webhooks: Vec<Webhook>,
 }
 
 impl Config {
@@ -63,7 +61,6 @@ impl Config {
         let token = token.transpose().map_err(|why| anyhow!("--token: {why}"))?;
         let reloader = Reloader::new(Sources { path: flags.config.clone(), token, no_auth: flags.no_auth })?;
         let live = reloader.live();
-        let webhooks = live.webhooks.borrow().clone();
         require_explicit_choices(&flags, !live.policy.borrow().tokens().is_empty())?;
         ensure!(
             (1..=MAX_VALUE_SIZE_LIMIT).contains(&flags.max_value_size),
@@ -79,7 +76,6 @@ impl Config {
             allow_foreign_keys: flags.allow_foreign_keys,
             test_clock: flags.test_clock,
             event_retention: flags.event_retention,
-            webhooks,
         };
         Ok(Self {
             listen: flags.listen,

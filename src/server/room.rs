@@ -8,6 +8,8 @@ use crate::redis::topology::Topology;
 
 /// Past this, new connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 20_000;
+/// Room for fewer than this deserves a warning.
+const FEW_CONNECTIONS: usize = 10_000;
 /// For the log, the listener, the config file, name lookups, Sentinels and webhooks.
 const OTHER_FILES: usize = 32;
 /// A runtime's epoll, its copy, its waker and its copy of the signal pipe.
@@ -41,7 +43,7 @@ impl Room {
             // A large Cluster's pools are never all full at once, and must not leave callers nothing.
             files.saturating_sub(kept).max(files / 8).min(MAX_CONNECTIONS)
         };
-        if connections() < MAX_CONNECTIONS {
+        if connections() < FEW_CONNECTIONS {
             tracing::warn!(
                 open_files = files,
                 connections = connections(),

@@ -37,6 +37,8 @@ pub fn document<H>(endpoints: &[Declaration<H>]) -> String {
             "description": INTRODUCTION,
             "license": {"name": "MIT", "identifier": "MIT"},
         },
+        // Relative to the document, so that calls keep a path that a gateway adds.
+        "servers": [{"url": "."}],
         "paths": paths,
         "components": {"schemas": components.0, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     });

@@ -97,7 +97,10 @@ async fn take(call: Call) -> Result<Response> {
     }
     let wait = call.query.get(&WAIT)?;
     let max_age = call.query.get(&MAX_AGE)?.unwrap_or(0);
-    match app.store.entries.refill(&key, RefillTerms { hold, max_age }, app.wait(wait)).await? {
+    let refill =
+        app.store.entries.refill(&key, RefillTerms { hold, max_age }, call.caller.wait_while_connected(wait)).await?;
+    call.caller.count_read(matches!(refill, Refill::Found(_) | Refill::StandIn(_)));
+    match refill {
         Refill::Found(entry) => Ok(respond::entry(entry, call.caller.now())),
         Refill::StandIn(entry) => Ok(stand_in(entry, &call)),
         Refill::Leased(lease) => {

@@ -83,11 +83,6 @@ impl Budget {
         Reservation(share.clone().try_acquire_many_owned(permits.min(share.available_permits() as u32)).ok())
             .attach(answer)
     }
-
-    /// Charges bytes that are already in memory, for as long as a slow reader keeps them there.
-    pub async fn hold(&self, bytes: Vec<u8>) -> Result<Bytes> {
-        Ok(self.reserve(bytes.len()).await?.attach(bytes))
-    }
 }
 
 async fn acquire(share: &Arc<Semaphore>, permits: u32) -> Result<OwnedSemaphorePermit> {

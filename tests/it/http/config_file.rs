@@ -57,6 +57,14 @@ async fn mistake_is_reported_with_its_line_and_without_secrets() {
 }
 
 #[tokio::test]
+async fn pasted_character_that_only_looks_right_is_named() {
+    for (right, pasted) in [("role =", "role\u{a0}="), ("\"write\"", "“write”")] {
+        let error = refusal(&FILE.replace(right, pasted)).await;
+        assert!(error.contains("line 5") && error.contains("curly quote or a no-break space"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn token_or_webhook_given_twice_is_refused() {
     let (tokens, webhooks) = FILE.split_once("\n\n").unwrap();
     for repeated in [tokens.replace("\"shop\"", "\"other\""), webhooks.to_owned()] {

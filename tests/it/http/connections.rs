@@ -43,6 +43,16 @@ async fn long_poll_of_a_client_that_shut_its_side_still_waits_for_an_event() {
 }
 
 #[tokio::test]
+async fn lease_is_not_handed_to_a_waiter_that_may_have_gone() {
+    let app = TestApp::start().await;
+    let lease = app.post("/v1/leases/k").await.string("lease");
+    let waiter = send_and_shut(&app, "POST /v1/leases/k?wait=60s", "").await;
+    answer(waiter).await.assert_problem(409, "lease_held");
+    app.delete(&format!("/v1/leases/k?lease={lease}")).await.assert_status(204);
+    app.post("/v1/leases/k?wait=0").await.assert_status(201);
+}
+
+#[tokio::test]
 async fn stream_of_a_client_that_has_gone_frees_its_connection() {
     let redis = RedisServer::plain();
     let service = Process::start(&mut curfew(&["--redis-url", &redis.url(), "--threads=1"])).await;

@@ -11,4 +11,5 @@ mod reference;
 mod reload;
 mod secrets;
 mod shutdown;
+mod token_usage;
 mod uploads;

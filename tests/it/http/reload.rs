@@ -121,3 +121,27 @@ async fn first_token_closes_a_service_that_was_open_to_this_machine() {
     await_status(&app, "any", 401).await;
     assert_eq!(status(&app, "first").await, 200);
 }
+
+#[tokio::test]
+async fn removed_or_narrowed_token_loses_its_streams_and_polls_and_others_keep_theirs() {
+    let within = |name, prefix| format!("{}prefixes = [\"{prefix}\"]\n", token(name, "read"));
+    let before =
+        [token("removed", "read"), token("confined", "read"), token("demoted", "write"), within("widened", "k")];
+    let after = [within("confined", "k"), token("demoted", "read"), token("widened", "write")];
+    let kept = token("kept", "read");
+    let app = TestApp::builder().admin_token("admin").config(&(before.concat() + &kept)).start().await;
+    let open = async |name| app.with_token(name).get("/v1/events/stream").open().await;
+    let lost = join_all(["removed", "confined", "demoted"].map(open)).await;
+    let staying = join_all(["kept", "widened"].map(open)).await;
+    let poll = tokio::spawn(app.with_token("removed").get("/v1/events?wait=60s").send());
+
+    fs::write(&app.config_file, kept + &after.concat()).unwrap();
+    for stream in lost {
+        tokio::time::timeout(PATIENCE, stream.bytes()).await.expect("the stream stayed open").unwrap();
+    }
+    tokio::time::timeout(PATIENCE, poll).await.unwrap().unwrap().assert_problem(401, "unauthorized");
+    app.emit(&["k"]).await;
+    for mut stream in staying {
+        while !stream.chunk().await.unwrap().expect("the stream ended").escape_ascii().to_string().contains("data:") {}
+    }
+}
