@@ -21,6 +21,8 @@ pub struct Entry {
     ceiling: i64,
     pub groups: BTreeSet<Name>,
     notify: bool,
+    /// When a counter began, where that can be later than the start of its period.
+    started: Option<i64>,
 }
 
 pub struct Lease {
@@ -29,6 +31,8 @@ pub struct Lease {
     pub released: bool,
     held_until: i64,
     overtaken: bool,
+    /// The groups that were cut off by hand since it was given.
+    pub cut_off: BTreeSet<Name>,
 }
 
 #[derive(Default)]
@@ -41,8 +45,10 @@ pub struct Model {
     pub rules: BTreeMap<Name, (Rule, i64)>,
     /// Key, deadline and value.
     pub events: Vec<(String, i64, String)>,
-    /// When each idempotency key was applied, and the value that it gave.
-    applied: BTreeMap<(Name, u8), (i64, i64)>,
+    /// When each idempotency key was applied, its step, and the value that it gave.
+    applied: BTreeMap<(Name, u8), (i64, i64, i64)>,
+    /// The time of each group's last manual cut-off, and the end of its grace.
+    pub cut_offs: BTreeMap<Name, (i64, i64)>,
     versions: usize,
 }
 
@@ -122,40 +128,68 @@ impl Model {
                 self.delete(|candidate| candidate == key);
                 Ok(json!({}))
             }
-            Call::Put(ref value, ref terms, condition, lease) => {
-                let lease = lease.map(|index| &self.leases[index]);
+            Call::Put(ref value, ref terms, condition, held) => {
+                let lease = held.map(|index| &self.leases[index]);
                 let lost = lease.is_some_and(|it| it.overtaken || now > it.given_at + 10 * MINUTE);
                 let fresh = self.create(terms, lease.map_or(now, |lease| lease.given_at));
-                refuse(&[
-                    (fails(condition) || lost, 412),
+                let cut_off = terms.groups.iter().any(|group| {
+                    let recent = self.cut_offs.get(group).filter(|(at, _)| now < at + 10 * MINUTE);
+                    lease.is_some_and(|it| it.cut_off.contains(group))
+                        || recent.zip(terms.from).is_some_and(|(&(at, _), from)| from <= at)
+                });
+                let refusal = refuse(&[
+                    (fails(condition) || lost || (cut_off && !terms.keep), 412),
                     (terms.keep && live.is_none(), 404),
                     (!terms.keep && fresh.deadline <= now, 422),
-                ])?;
+                ]);
+                if let Some(index) = held {
+                    self.leases[index].released = true;
+                }
+                refusal?;
                 let entry = live.filter(|_| terms.keep).unwrap_or(fresh);
                 Ok(self.write(key, entry, value.clone()))
             }
             Call::Increment { by, max, ref terms, idempotency_key } => {
                 let token = idempotency_key.map(|token| (key, token));
                 let first = token.and_then(|token| self.applied.get(&token));
-                if let Some((_, value)) = first.filter(|(at, _)| now < at + 10 * MINUTE) {
+                if let Some((_, step, value)) = first.filter(|(at, ..)| now < at + 10 * MINUTE) {
+                    refuse(&[(*step != by, 422)])?;
                     return Ok(json!({"value": value}));
                 }
-                let fresh = self.create(terms, now);
+                let has_ttl = matches!(terms.rule, Some(Rule::Ttl(_)));
+                let from = terms.from.filter(|_| !terms.keep).map(|from| from.min(now));
+                let started = if has_ttl { from.or(Some(now)) } else { terms.groups.first().map(|_| now) };
+                let fresh = Entry { started, ..self.create(terms, now) };
+                let misdirected = from.is_some_and(|from| by < 0 && !self.was_charged(key, terms, from));
                 let count = live.as_ref().map_or(Ok(0), |entry| entry.value.parse::<i64>());
                 let value = count.clone().unwrap_or(0) + by;
                 refuse(&[
                     (!terms.keep && terms.rule.is_none() && fresh.ceiling == NEVER, 400),
                     (terms.keep && live.is_none(), 404),
                     (count.is_err(), 409),
-                    (!terms.keep && fresh.deadline <= now, 422),
+                    (!terms.keep && fresh.deadline <= now || misdirected, 422),
                     (by > 0 && max.is_some_and(|max| value > max), 429),
                 ])?;
-                self.applied.extend(token.map(|token| (token, (now, value))));
+                self.applied.extend(token.map(|token| (token, (now, by, value))));
                 let mut fields = self.write(key, live.unwrap_or(fresh), value.to_string());
                 fields["value"] = value.into();
                 fields["remaining"] = max.map(|max| (max - value).max(0)).into();
                 Ok(fields)
             }
+        }
+    }
+
+    /// Whether the live counter is the one that was charged at `from`.
+    fn was_charged(&self, key: Name, terms: &Terms, from: i64) -> bool {
+        let Some(entry) = self.entries.get(key) else { return false };
+        let ended_by_rule = |group: &Name| {
+            self.rules.get(group).is_some_and(|(_, grace)| self.ceiling(group, from - grace) <= self.now)
+        };
+        let ended_by_hand = |group| self.cut_offs.get(group).is_some_and(|(_, end)| (from..=self.now).contains(end));
+        match entry.started {
+            Some(started) if from >= started => true,
+            Some(_) if matches!(terms.rule, Some(Rule::Ttl(_))) || terms.groups.iter().any(ended_by_rule) => false,
+            _ => !entry.groups.iter().any(ended_by_hand),
         }
     }
 
@@ -187,6 +221,7 @@ impl Model {
             ceiling,
             groups: terms.groups.iter().copied().collect(),
             notify: terms.notify,
+            started: None,
         }
     }
 
@@ -217,7 +252,14 @@ impl Model {
             return 409;
         }
         let (given_at, held_until) = (self.now, self.now + hold);
-        self.leases.push(Lease { key, given_at, held_until, released: false, overtaken: false });
+        self.leases.push(Lease {
+            key,
+            given_at,
+            held_until,
+            released: false,
+            overtaken: false,
+            cut_off: BTreeSet::new(),
+        });
         201
     }
 

@@ -130,6 +130,8 @@ impl Driver {
             }
             Step::Members(group) => self.compare_listing(Some(group)).await,
             Step::CutOff { group, grace } => {
+                self.model.cut_offs.insert(group, (now, now + grace));
+                self.model.leases.iter_mut().for_each(|lease| _ = lease.cut_off.insert(group));
                 let members = self.model.clamp(group, now + grace);
                 let answer = app.post(&format!("/v1/groups/{group}/cutoff?grace={grace}ms"));
                 answer.await.assert_fields(json!({"members": members}));

@@ -20,6 +20,8 @@ async fn window_of_a_ttl_starts_with_its_counter() {
     app.post(counter).await.assert_fields(json!({"value": 1}));
     refund(&app, counter, "12:00:00.700").await.assert_problem(422, "deadline_passed");
     app.get("/v1/cache/k").await.assert_body("1").assert_no_header("content-encoding");
+    app.put("/v1/cache/k?expires=keep", "1").await.assert_ok();
+    refund(&app, counter, "12:00:00.700").await.assert_problem(422, "deadline_passed");
     refund(&app, counter, "12:00:01.200").await.assert_fields(json!({"value": 0}));
 }
 

@@ -8,7 +8,6 @@
 --          whether the window starts with its counter, and whether Redis is full
 
 --#needs lib/entry: call, unpack_bytes, band, bor, MAX_COUNTER_LENGTH, head, is_live, with_body
---#needs lib/note: note_of
 --#needs lib/period: closed_until
 --#needs write/outcome: outcome
 --#needs write/receipt: keep_receipt, replay
@@ -18,7 +17,7 @@ local format, match = string.format, string.match
 
 -- Whether this live counter is the one that was charged at `from`. The caller has checked the calendar.
 local function was_charged(raw, length, from, starts_with_counter)
-  local note = note_of(raw, length, Note.START)
+  local note = toolbox().note_of(raw, length, Note.START)
   local start = note and unpack_bytes('<I6', raw, note)
   if start and from >= start then return true end
   if start and starts_with_counter == 1 then return false end

@@ -16,6 +16,9 @@ local anything_indexed
 local function put_keeping(key, stage, value, slack, raw)
   local tools = toolbox()
   local old, new, length = tools.parse(raw), tools.parse(value), unpack_bytes(Layout.LENGTH, value)
+  -- A counter that is given a new value is still in the same window. A quota is not a quota any more.
+  local start = tools.note_of(raw, unpack_bytes(Layout.LENGTH, raw), Note.START)
+  if start and #new.labels == new.type_length then new.labels = new.labels .. old.labels:sub(-8) end
   old.size, old.etag, old.type_length, old.labels = new.size, new.etag, new.type_length, new.labels
   if stage then
     call('RENAME', stage, key)
