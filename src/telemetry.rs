@@ -1,19 +1,19 @@
 //! Metrics for Prometheus, and the set-up of logs. Neither ever holds a key's name.
 
-use std::{io::IsTerminal, sync::atomic::AtomicU64, time::Duration};
+use std::{io::IsTerminal, time::Duration};
 
 use prometheus_client::{
     metrics::{
         counter::Counter,
         family::Family,
-        gauge::Gauge,
+        gauge::{ConstGauge, Gauge},
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
 };
 use tracing_subscriber::EnvFilter;
 
-use crate::domain::sweep::State;
+use crate::domain::{sweep::State, time::zone};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum LogFormat {
@@ -39,7 +39,6 @@ pub struct Metrics {
     round_trips: Counter,
     round_trip_jobs: Counter,
     sweeps: Family<LabelSet, Counter>,
-    webhook_backlog: Family<LabelSet, Gauge>,
     pub hits: Counter,
     pub misses: Counter,
     pub unchecked_reads: Counter,
@@ -47,7 +46,6 @@ pub struct Metrics {
     pub pool_open: Gauge,
     pub pool_busy: Gauge,
     pub lane_queue: Gauge,
-    pub event_lag: Gauge<f64, AtomicU64>,
     pub sweep_keys: Counter,
 }
 
@@ -61,6 +59,11 @@ impl Default for Metrics {
                 metric
             }};
         }
+        let build =
+            registered!("build_info", "Always 1; the labels give the versions", Family::<LabelSet, Gauge>::default());
+        let versions =
+            vec![("version", env!("CARGO_PKG_VERSION").into()), ("tzdb", zone::database_version().to_string())];
+        build.get_or_create(&versions).set(1);
         let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_125, 2.0, 16));
         Self {
             requests: registered!("http_requests", "Requests answered", Family::default()),
@@ -82,12 +85,6 @@ impl Default for Metrics {
             lane_queue: registered!("lane_queue", "Jobs waiting for a lane", Gauge::default()),
             round_trips: registered!("lane_round_trips", "Round trips to Redis", Counter::default()),
             round_trip_jobs: registered!("lane_jobs", "Jobs that shared those round trips", Counter::default()),
-            event_lag: registered!(
-                "event_lag_seconds",
-                "Age of the oldest deadline not yet recorded",
-                Gauge::default()
-            ),
-            webhook_backlog: registered!("webhook_backlog", "Events that a webhook has yet to pass", Family::default()),
             sweeps: registered!("sweeps", "Sweeps that ended on this replica", Family::default()),
             sweep_keys: registered!(
                 "sweep_keys_changed",
@@ -115,10 +112,6 @@ impl Metrics {
         self.sweeps.get_or_create(&vec![("state", format!("{state:?}").to_lowercase())]).inc();
     }
 
-    pub fn set_webhook_backlog(&self, name: &str, backlog: u64) {
-        self.webhook_backlog.get_or_create(&vec![("webhook", name.to_owned())]).set(backlog.cast_signed());
-    }
-
     pub fn route(&self, method: &str, route: &str) -> RouteMetrics {
         let labels = vec![("method", method.to_owned()), ("route", route.to_owned())];
         RouteMetrics {
@@ -127,6 +120,40 @@ impl Metrics {
             labels,
             seen: Default::default(),
         }
+    }
+}
+
+/// Values read for one scrape. Nothing keeps them, so a series whose value is no longer known disappears.
+pub struct Readings(Registry);
+
+impl Default for Readings {
+    fn default() -> Self {
+        Self(Registry::with_prefix("curfew"))
+    }
+}
+
+impl Readings {
+    pub fn gauge(&mut self, name: &str, help: &str, value: f64) {
+        self.0.register(name, help, ConstGauge::new(value));
+    }
+
+    pub fn gauges(&mut self, name: &str, help: &str, series: impl Iterator<Item = (LabelSet, u64)>) {
+        let family = Family::<LabelSet, Gauge>::default();
+        series.for_each(|(labels, value)| _ = family.get_or_create(&labels).set(value.cast_signed()));
+        self.0.register(name, help, family);
+    }
+
+    pub fn counters(&mut self, name: &str, help: &str, series: impl Iterator<Item = (LabelSet, u64)>) {
+        let family = Family::<LabelSet, Counter>::default();
+        series.for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));
+        self.0.register(name, help, family);
+    }
+
+    /// Without the closing line, which `Metrics::encode` writes.
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode_registry(&mut text, &self.0).expect("a string takes any text");
+        text
     }
 }
 

@@ -72,6 +72,15 @@ mod tests {
     use super::Info;
 
     #[test]
+    fn an_allkeys_policy_is_unsafe_unless_the_server_says_that_it_has_no_limit() {
+        for (limit, safer) in [("", Some("volatile-lru")), ("maxmemory:9", Some("volatile-lru")), ("maxmemory:0", None)]
+        {
+            let info = Info(format!("maxmemory_policy:allkeys-lru\r\n{limit}"));
+            assert_eq!(info.describe("", 0).safer_policy().as_deref(), safer, "{limit}");
+        }
+    }
+
+    #[test]
     fn no_touch_is_used_only_on_servers_that_it_cannot_crash() {
         for (versions, safe) in [
             ("redis_version:7.0.15", false),

@@ -4,7 +4,7 @@ use axum::http::Method;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::webhooks::webhook_statuses;
+use super::{findings, webhooks::webhook_statuses};
 use crate::{
     api::{
         http::{request::Call, respond::Json, router::Endpoint},
@@ -12,19 +12,20 @@ use crate::{
     },
     domain::{
         access::Role,
-        eviction::{self, Finding, HOW_MEMORY_RETURNS, NodeReport},
+        eviction::{HOW_MEMORY_RETURNS, NodeReport},
+        findings::{Finding, memory::MemoryHolder},
         forecast::Amount,
     },
+    store::{self, reports::Depth},
 };
-
-/// A webhook that is this far behind is reported even while its deliveries succeed.
-const WORRYING_BACKLOG: u64 = 10_000;
 
 #[derive(Serialize, ToSchema)]
 struct EvictionReport {
     nodes: Vec<NodeReport>,
     /// The gravest first.
     findings: Vec<Finding>,
+    /// What holds Redis's memory, the largest first.
+    memory_holders: Vec<MemoryHolder>,
     /// From a sample of live entries. A prefix runs to the first `:` or `/`; keys with neither have the empty one.
     top_prefixes: Vec<Prefix>,
     event_log_bytes: u64,
@@ -54,16 +55,19 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 async fn report(call: Call) -> Result<Json<EvictionReport>> {
     let store = call.store();
-    let nodes = store.reports.describe_nodes().await?;
-    let mut findings: Vec<_> = nodes.iter().flat_map(NodeReport::findings).collect();
-    for webhook in webhook_statuses(&call.caller.app).await? {
-        if webhook.backlog >= if webhook.last_error.is_some() { 1 } else { WORRYING_BACKLOG } {
-            findings.push(eviction::webhook_behind(&webhook.name, webhook.backlog, webhook.last_error.as_deref()));
-        }
-    }
-    findings.sort_by_key(|finding| finding.severity);
+    let servers: Vec<_> = store.reports.servers(Depth::Full).await?.into_iter().collect::<store::Result<_>>()?;
+    let holders = store.reports.holders().await?;
+    let findings = findings::gather(&call, &servers, &webhook_statuses(&call.caller.app).await?, &holders);
+    let nodes = servers.into_iter().map(|server| server.report).collect();
     let top_prefixes =
         store.reports.top_prefixes().await?.into_iter().map(|(prefix, amount)| Prefix { prefix, amount }).collect();
     let event_log_bytes = store.events.bytes().await?;
-    Ok(Json(EvictionReport { nodes, findings, top_prefixes, event_log_bytes, explanation: HOW_MEMORY_RETURNS }))
+    Ok(Json(EvictionReport {
+        nodes,
+        findings,
+        memory_holders: holders.0,
+        top_prefixes,
+        event_log_bytes,
+        explanation: HOW_MEMORY_RETURNS,
+    }))
 }

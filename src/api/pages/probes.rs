@@ -1,15 +1,12 @@
 //! Liveness and readiness probes, and metrics for Prometheus.
 
-use std::time::Duration;
-
-use axum::{http::Method, response::Response};
+use axum::http::Method;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
     api::{
-        admin::webhooks::webhook_statuses,
-        http::{request::Call, respond, respond::Json, router::Endpoint},
+        http::{request::Call, respond::Json, router::Endpoint},
         schema::{
             endpoint::Gives,
             problem::{Code, Result},
@@ -17,9 +14,6 @@ use crate::{
     },
     store::StoreError,
 };
-
-/// Metrics matter most during an outage, so a scrape does not wait it out.
-const GAUGES_WITHIN: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Health)]
@@ -36,7 +30,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .named("probes", "getReadiness", "Check that Redis answers too. It fails once the replica is stopping.")
             .ok::<ProbeStatus>("It does.")
             .fails(&[Code::Unavailable]),
-        Endpoint::new(Method::GET, "/metrics", None, metrics)
+        Endpoint::new(Method::GET, "/metrics", None, super::metrics::scrape)
             .named("probes", "getMetrics", "Read metrics for Prometheus.")
             .answers(200, "They name no keys.", Gives::Text("application/openmetrics-text"), &[]),
     ]
@@ -53,21 +47,4 @@ async fn readiness(call: Call) -> Result<Json<ProbeStatus>> {
     call.store().namespace.clock.check().map_err(StoreError::Unavailable)?;
     call.store().namespace.redis.ready().await.map_err(StoreError::from)?;
     health(call).await
-}
-
-async fn metrics(call: Call) -> Result<Response> {
-    let app = &call.caller.app;
-    let metrics = &call.store().namespace.metrics;
-    let gauges = async {
-        if let Ok(lag) = app.store.outboxes.lag().await {
-            metrics.event_lag.set(lag as f64 / 1000.0);
-        }
-        for webhook in webhook_statuses(app).await.unwrap_or_default() {
-            metrics.set_webhook_backlog(&webhook.name, webhook.backlog);
-        }
-    };
-    let _ = tokio::time::timeout(GAUGES_WITHIN, gauges).await;
-    app.store.namespace.redis.measure();
-    metrics.local_cache_bytes.set(app.store.namespace.copies.bytes().cast_signed());
-    Ok(respond::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", metrics.encode()))
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures_util::{TryStreamExt, future::try_join_all};
-use redis::{FromRedisValue, Value, cmd};
+use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use super::{
     chunks::Chunk,
@@ -66,9 +66,11 @@ impl Walker<'_> {
             };
             return heads(self.namespace, run, false).await?.into_iter().map(measure).collect();
         }
-        let ask = |key| [cmd("PTTL").arg(key).take(), cmd("MEMORY").arg("USAGE").arg(key).take()];
-        let lane = Lane::Scan(run.len() * KEY_WEIGHT);
-        let replies = self.namespace.redis.read(slot(&run[0]), lane, || run.iter().flat_map(ask).collect()).await?;
+        // Some managed servers have no `MEMORY USAGE`. `EXISTS` takes its place there, so each key counts as one byte.
+        let replies = match self.ask_each(run, |key| cmd("MEMORY").arg("USAGE").arg(key).take()).await {
+            Ok(replies) => replies,
+            Err(_) => self.ask_each(run, |key| cmd("EXISTS").arg(key).take()).await?,
+        };
         let now = self.namespace.now();
         let measure = |(left, bytes): (Millis, Option<u64>)| match left {
             -2 => None,
@@ -76,5 +78,12 @@ impl Walker<'_> {
             _ => Some((Deadline(now.saturating_add(left).min(Deadline::NEVER.0 - 1)), bytes?)),
         };
         Ok(Vec::from_redis_value(Value::Array(replies))?.into_iter().map(measure).collect())
+    }
+
+    /// Each key's time left, then the answer to `size`. Both are numbers, so only the keys' names add to the weight.
+    async fn ask_each(&self, run: &[Vec<u8>], size: fn(&[u8]) -> Cmd) -> Result<Vec<Value>> {
+        let commands = || run.iter().flat_map(|key| [cmd("PTTL").arg(key).take(), size(key)]).collect();
+        let lane = Lane::Scan(run.iter().map(|key| KEY_WEIGHT + 2 * key.len()).sum());
+        Ok(self.namespace.redis.read(slot(&run[0]), lane, commands).await?)
     }
 }

@@ -76,6 +76,7 @@ async fn findings_follow_the_policy_and_the_limit() {
         ("volatile-lru", "0", Some("no_memory_limit")),
         ("allkeys-lru", "0", Some("no_memory_limit")),
         ("allkeys-lru", "1gb", Some("permanent_keys_evictable")),
+        ("volatile-ttl", "1gb", Some("leases_evicted_first")),
         ("noeviction", "1gb", Some("writes_fail_when_full")),
     ] {
         app.configure_redis("maxmemory-policy", policy);
@@ -93,12 +94,16 @@ async fn findings_follow_the_policy_and_the_limit() {
 }
 
 #[tokio::test]
-async fn a_volatile_policy_with_only_permanent_keys_has_nothing_to_evict() {
+async fn permanent_keys_are_a_finding_only_once_memory_is_short() {
     let app = app_under("volatile-lru", "1gb").await;
-    app.fill("k", 3000, json!({"expires": "never"})).await;
-    assert!(has_finding(&app, "nothing_to_evict").await);
-    app.fill("k", 3000, json!({})).await;
+    let text = "x".repeat(3000);
+    app.fill("k", 3000, json!({"expires": "never", "text": text})).await;
     assert!(!has_finding(&app, "nothing_to_evict").await);
+    for primary in app.redis.primaries() {
+        let limit = primary.info::<u64>("used_memory") * 11 / 10;
+        primary.command::<()>(&["CONFIG", "SET", "maxmemory", &limit.to_string()]);
+    }
+    assert!(has_finding(&app, "nothing_to_evict").await);
 }
 
 #[tokio::test]
@@ -158,6 +163,16 @@ async fn everything_works_with_config_disabled_and_the_report_has_nulls() {
     let node = app.get(REPORT).await.array("nodes").remove(0);
     let fields = json!({"policy": "noeviction", "max_memory": 64 << 20, "maxmemory_samples": null});
     assert_fields(&node, fields);
+}
+
+#[tokio::test]
+async fn report_and_forecast_work_without_memory_usage() {
+    let builder = TestApp::builder().flags(&["--allow-foreign-keys"]);
+    let app = builder.redis_args(&["--rename-command", "MEMORY", ""]).start().await;
+    app.emit(&["ended"]).await;
+    app.redis.command::<()>(&["SET", "theirs", "v"]);
+    assert!(app.get(REPORT).await.assert_ok().json()["event_log_bytes"].as_u64() > Some(0));
+    assert_eq!(app.get("/v1/admin/forecast?scope=redis").await.assert_ok().json()["never"]["keys"], 1);
 }
 
 #[tokio::test]

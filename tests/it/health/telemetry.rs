@@ -52,6 +52,52 @@ async fn sweeps_and_their_changes_are_counted() {
 }
 
 #[tokio::test]
+async fn an_outage_shows_and_leaves_the_event_lag_unknown() {
+    let app = TestApp::start().await;
+    eventually("the lag is known", async || metric(&app, "event_lag_seconds").await == 0.0).await;
+    eventually("Redis is up", async || metric(&app, "redis_up").await == 1.0).await;
+    app.redis.stop();
+    assert_eq!(metric(&app, "redis_up").await, 0.0);
+    assert!(metric(&app, "event_lag_seconds").await.is_nan());
+    assert!(!app.get("/metrics").await.text().contains("curfew_redis_memory_used_bytes{"));
+    app.redis.start_again();
+    eventually("Redis is back", async || metric(&app, "redis_up").await == 1.0).await;
+}
+
+#[tokio::test]
+async fn memory_evictions_findings_and_the_build_show() {
+    let app = TestApp::builder().redis_args(&["--maxmemory", "64mb"]).start().await;
+    let shows = async |line: &str| app.get("/metrics").await.text().contains(line);
+    let finding = r#"curfew_finding{code="writes_fail_when_full"} 1"#;
+    for line in [
+        r#"curfew_redis_memory_limit_bytes{primary="0"} 67108864"#,
+        r#"curfew_redis_evicted_keys_total{primary="0"} 0"#,
+        concat!("curfew_build_info{version=\"", env!("CARGO_PKG_VERSION"), "\",tzdb=\"20"),
+        finding,
+    ] {
+        eventually(line, async || shows(line).await).await;
+    }
+
+    app.configure_redis("maxmemory-policy", "volatile-random");
+    assert!(!shows(finding).await);
+    app.fill("k", 300, json!({})).await;
+    app.configure_redis("maxmemory", "1");
+    eventually("evictions show", async || {
+        let evicted: u64 = app.redis.primaries()[0].info("evicted_keys");
+        evicted > 0 && shows(&format!("curfew_redis_evicted_keys_total{{primary=\"0\"}} {evicted}\n")).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn clock_skew_is_positive_when_the_replica_is_ahead() {
+    let app = TestApp::start().await;
+    app.clock.set(jiff::Timestamp::now());
+    app.clock.advance_ms(HOUR);
+    eventually("the skew shows", async || (3500.0..=3600.0).contains(&metric(&app, "clock_skew_seconds").await)).await;
+}
+
+#[tokio::test]
 async fn metrics_hold_nothing_that_a_caller_chose() {
     let app = TestApp::start().await;
     app.put("/v1/cache/CHOSEN?groups=CHOSEN", "v").await.assert_ok();

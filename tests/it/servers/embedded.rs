@@ -1,32 +1,12 @@
 //! The Redis that the binary runs as its own child.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::support::*;
-
-/// A data folder, and a PATH on which the only server is the one under test.
-struct Machine(TempDir);
-
-impl Machine {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let program = RedisServer::program();
-        std::fs::create_dir(folder.path().join("bin")).unwrap();
-        symlink(&program, folder.path().join("bin/redis-server")).unwrap();
-        Self(folder)
-    }
-
-    fn curfew(&self) -> Command {
-        let mut command = curfew(&["--timezone", "UTC", "--threads", "1", "--data-dir"]);
-        command.arg(self.0.path().join("données de l'app")).env("PATH", self.0.path().join("bin"));
-        command
-    }
-}
 
 fn processes(flags: &[&str]) -> String {
     String::from_utf8(Command::new("ps").args(flags).output().unwrap().stdout).unwrap()
@@ -111,7 +91,7 @@ async fn second_instance_on_the_same_folder_is_refused() {
 #[tokio::test]
 async fn missing_program_is_answered_with_the_install_command() {
     let machine = Machine::new();
-    std::fs::remove_file(machine.0.path().join("bin/redis-server")).unwrap();
+    std::fs::remove_file(machine.program("redis-server")).unwrap();
     let error = Process::refusal(&mut machine.curfew()).await;
     assert!(error.contains("redis-server") && error.contains(" install "), "{error}");
 }
@@ -137,4 +117,47 @@ async fn child_takes_its_settings_and_listens_only_on_a_private_socket() {
     let mut redis = redis::Client::open(format!("unix://{socket}")).unwrap();
     let port: (String, u16) = redis::cmd("CONFIG").arg(&["GET", "port"]).query(&mut redis).unwrap();
     assert_eq!(port.1, 0);
+}
+
+#[tokio::test]
+async fn folder_keeps_opening_when_a_server_that_cannot_read_it_is_installed() {
+    let machine = Machine::new();
+    let service = Process::start(&mut machine.curfew()).await;
+    service.store("k?ttl=1h").await;
+    service.terminate().await;
+
+    machine.install("valkey-server", "echo \"Can't handle RDB format version 12\"; exit 1");
+    let service = Process::start(&mut machine.curfew()).await;
+    service.get("/v1/cache/k").await.assert_body("v");
+}
+
+#[tokio::test]
+async fn service_goes_on_when_a_cleaner_removes_the_sockets_folder() {
+    let machine = Machine::new();
+    let service = Process::start(&mut machine.curfew()).await;
+    service.store("k?ttl=1h").await;
+    let node = service.get("/v1/admin/eviction").await.array("nodes").remove(0);
+    let folder = std::path::Path::new(node["address"].as_str().unwrap()).parent().unwrap();
+    std::fs::remove_dir_all(folder).unwrap();
+
+    // A large value needs a new connection.
+    eventually("a large put works", async || service.put("/v1/cache/large", vec![7; 1 << 20]).await.status == 200)
+        .await;
+    eventually("the entry is there", async || service.get("/v1/cache/k").await.body == "v").await;
+    assert_eq!(std::fs::metadata(folder).unwrap().permissions().mode() & 0o077, 0);
+}
+
+/// Process 1 gets only the signals that it handles. Without a handler, this one would end by the signal, with no status.
+#[tokio::test]
+async fn sigterm_is_handled_while_redis_loads() {
+    let machine = Machine::new();
+    machine.install("valkey-server", "echo $$ > loading; exec /bin/sleep 60");
+    let mut service = machine.curfew().stderr(std::process::Stdio::null()).spawn().unwrap();
+    let loader = || std::fs::read_to_string(machine.data_dir().join("loading")).ok()?.trim().parse::<i32>().ok();
+    eventually("Redis is loading", async || loader().is_some()).await;
+
+    kill_process(Pid::from_child(&service), Signal::TERM).unwrap();
+    eventually("the service ends", async || service.try_wait().unwrap().is_some()).await;
+    assert_eq!(service.wait().unwrap().code(), Some(0));
+    eventually("Redis ends too", async || !is_running(loader().unwrap())).await;
 }

@@ -1,12 +1,14 @@
 //! The real `curfew` binary, run as a child process on the real clock.
 
 use std::ops::Deref;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
-use super::{Client, eventually};
+use super::{Client, RedisServer, eventually};
 
 /// The command `curfew <flags>`, on a free port unless the flags say otherwise, and with none of
 /// the caller's variables but PATH.
@@ -18,6 +20,38 @@ pub fn curfew(flags: &[impl AsRef<str>]) -> Command {
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("CURFEW_LISTEN", "127.0.0.1:0");
     command
+}
+
+/// For the embedded Redis: a data folder, and a PATH on which the only server is the one under test.
+pub struct Machine(TempDir);
+
+impl Machine {
+    pub fn new() -> Self {
+        let machine = Self(TempDir::new().unwrap());
+        std::fs::create_dir(machine.program("")).unwrap();
+        symlink(RedisServer::program(), machine.program("redis-server")).unwrap();
+        machine
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.0.path().join("bin").join(name)
+    }
+
+    /// Puts a shell script on the PATH.
+    pub fn install(&self, name: &str, script: &str) {
+        std::fs::write(self.program(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(self.program(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.0.path().join("données de l'app")
+    }
+
+    pub fn curfew(&self) -> Command {
+        let mut command = curfew(&["--timezone", "UTC", "--threads", "1", "--data-dir"]);
+        command.arg(self.data_dir()).env("PATH", self.program(""));
+        command
+    }
 }
 
 /// A running service. It dereferences to a [`Client`], and is killed when dropped.

@@ -1,59 +1,66 @@
 //! Gathers what the eviction report and the forecast show.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+mod holders;
+mod servers;
 
-use futures_util::future::try_join_all;
-use redis::cmd;
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
+use parking_lot::Mutex;
+
+pub use self::servers::Depth;
 use super::{
     error::Result,
+    events::EventLog,
     namespace::Namespace,
     scan::walk::{KeySource, Walker},
 };
 use crate::{
     domain::{
-        Millis,
-        eviction::NodeReport,
+        findings::DiskReport,
         forecast::{Amount, Forecast},
         sweep::{self, Scope},
         time::deadline::Deadline,
     },
-    redis::{node::Node, topology::Routes},
+    redis::embedded::Disk,
 };
 
 const FORECAST_SAMPLE: usize = 100_000;
 const PREFIX_SAMPLE: usize = 20_000;
 const TOP_PREFIXES: usize = 20;
 
+/// What the reports of all threads have in common.
+#[derive(Default)]
+pub struct SharedReports {
+    /// Set only for the embedded Redis.
+    disk: OnceLock<Arc<Disk>>,
+    /// When a write last found no room.
+    last_full: Mutex<Option<Instant>>,
+    /// What held the memory, and when. It stays locked while it is measured, so that a crowd costs one sample.
+    explanation: tokio::sync::Mutex<Option<(Instant, String)>>,
+}
+
 pub struct Reports {
     namespace: Arc<Namespace>,
+    events: EventLog,
+    shared: Arc<SharedReports>,
 }
 
 impl Reports {
-    pub fn new(namespace: &Arc<Namespace>) -> Self {
-        Self { namespace: namespace.clone() }
+    pub fn new(namespace: &Arc<Namespace>, events: &EventLog, shared: &Arc<SharedReports>) -> Self {
+        Self { namespace: namespace.clone(), events: events.clone(), shared: shared.clone() }
     }
 
-    pub async fn describe_nodes(&self) -> Result<Vec<NodeReport>> {
-        let routes = self.namespace.redis.topology.routes()?;
-        try_join_all(routes.primaries.iter().map(|node| self.describe_node(&routes, node))).await
+    /// Says that Redis is the embedded one, and which disk it is on.
+    pub fn watch_disk(&self, disk: Arc<Disk>) {
+        self.shared.disk.get_or_init(|| disk);
     }
 
-    async fn describe_node(&self, routes: &Routes, node: &Node) -> Result<NodeReport> {
-        let info = self.namespace.redis.info(routes, node).await?;
-        let clock_ahead_ms =
-            info.number::<Millis>("server_time_usec").map(|micros| micros / 1000 - self.namespace.now());
-        let samples = self
-            .namespace
-            .redis
-            .query_node::<(String, u64)>(node, cmd("CONFIG").arg(("GET", "maxmemory-samples")).take())
-            .await;
-        Ok(NodeReport {
-            maxmemory_samples: samples.ok().map(|(_, samples)| samples),
-            evicting: node.health.lock().evicted_within(Duration::from_secs(60)),
-            clock_ahead_ms,
-            ..info.describe(&node.address, node.server.redis_settings().db())
-        })
+    pub fn disk(&self) -> Option<DiskReport> {
+        self.shared.disk.get().map(|disk| disk.report())
     }
 
     /// A key's prefix runs to its first `:` or `/`.
