@@ -20,6 +20,7 @@ const STEADY_READS: u32 = 3;
 /// What the config file says now. With no file to follow, `changed` fails at once.
 #[derive(Clone)]
 pub struct Live {
+    pub path: Option<PathBuf>,
     pub policy: watch::Receiver<Policy>,
     pub webhooks: watch::Receiver<Vec<Webhook>>,
     fault: watch::Receiver<Option<String>>,
@@ -88,7 +89,12 @@ impl Reloader {
     }
 
     pub(super) fn live(&self) -> Live {
-        Live { policy: self.policy.subscribe(), webhooks: self.webhooks.subscribe(), fault: self.fault.subscribe() }
+        Live {
+            path: self.sources.path.clone(),
+            policy: self.policy.subscribe(),
+            webhooks: self.webhooks.subscribe(),
+            fault: self.fault.subscribe(),
+        }
     }
 
     /// Puts each change of the file in force. When `asked`, it does so without waiting for the file to be steady.

@@ -6,6 +6,7 @@ pub mod entry;
 pub mod event;
 pub mod eviction;
 pub mod expiry;
+pub mod findings;
 pub mod forecast;
 pub mod json;
 pub mod name;

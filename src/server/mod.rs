@@ -144,6 +144,9 @@ impl Replica {
         };
         let shared = Shared::new(topology, &namespace, policy, clock.for_replica(settings.test_clock), metrics);
         let store = Store::new(&shared, threads);
+        if let Some(embedded) = &embedded {
+            store.reports.watch_disk(embedded.disk());
+        }
         let admission = (TestCheck(store.namespace.clone()), FormatCheck(store.namespace.keys.clone()));
         let discovery = Discovery { client: store.namespace.redis.clone(), admission };
         discovery.connect().await?;

@@ -13,7 +13,7 @@ use super::{
     memory::Budget,
     namespace::Namespace,
     reads::copies::LocalCopies,
-    reports::Reports,
+    reports::{Reports, SharedReports},
     scan::Listings,
     sweeps::{Schedules, Sweeper, Sweeps},
 };
@@ -35,6 +35,7 @@ pub struct Shared {
     log: Arc<SharedLog>,
     alarms: Arc<Alarms>,
     sweep_added: Arc<Notify>,
+    reports: Arc<SharedReports>,
 }
 
 impl Shared {
@@ -50,6 +51,7 @@ impl Shared {
             log: Arc::default(),
             alarms: Arc::default(),
             sweep_added: Arc::default(),
+            reports: Arc::default(),
         }
     }
 }
@@ -92,7 +94,7 @@ impl Store {
             webhooks: Webhooks::new(&namespace, &events),
             sweeper: Sweeper::new(&namespace),
             schedules: Schedules::new(&namespace, &sweeps),
-            reports: Reports::new(&namespace),
+            reports: Reports::new(&namespace, &events, &shared.reports),
             events,
             sweeps,
             namespace,

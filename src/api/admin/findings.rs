@@ -5,7 +5,7 @@ use axum::http::header;
 use super::webhooks::WebhookStatus;
 use crate::{
     api::http::request::Call,
-    domain::findings::{self, AdminAccess, Finding, WebhookBehind, memory::Holders, server::ServerState},
+    domain::findings::{self, AdminAccess, Finding, Severity, WebhookBehind, memory::Holders, server::ServerState},
 };
 
 /// A webhook that is this far behind is reported even while its deliveries succeed.
@@ -23,6 +23,10 @@ pub fn gather<'a>(
     all.extend(app.store.reports.disk().and_then(|disk| disk.finding()));
     if let Some((path, why)) = app.settings.live.path.as_ref().zip(app.settings.live.fault()) {
         all.push(findings::config_invalid(path, &why));
+    }
+    for (host, ahead) in app.store.namespace.clock.skew().disagreeing {
+        let advice = "The replica that disagrees with those already serving refuses calls until its clock is right.";
+        all.push(findings::clock_skew(Severity::Warning, &format!("The replica on {host}"), ahead, advice));
     }
     let access = admin_access(call);
     for webhook in webhooks {

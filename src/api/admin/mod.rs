@@ -2,6 +2,7 @@
 
 mod clock;
 mod eviction;
+pub mod findings;
 mod forecast;
 mod plan;
 mod schedules;

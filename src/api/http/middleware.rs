@@ -19,7 +19,7 @@ use crate::{
     api::schema::{
         fields::Fields,
         param::Params,
-        problem::{Problem, Result},
+        problem::{Code, Problem, Result},
     },
     domain::{access::Role, entry::Etag},
     store::StoreError,
@@ -68,7 +68,14 @@ impl Route {
             Ok(call) => handler(call).await.map(R::into_response),
             Err(problem) => Err(problem),
         };
-        let mut response = outcome.unwrap_or_else(|problem| self.log_and_refuse(problem, &id));
+        let mut response = match outcome {
+            Ok(response) => response,
+            Err(problem) if problem.document().code == Code::OutOfMemory => {
+                let why_full = Box::pin(self.app.store.reports.explain_full()).await;
+                self.log_and_refuse(problem.explained(&why_full), &id)
+            }
+            Err(problem) => self.log_and_refuse(problem, &id),
+        };
         let status = response.status().as_u16();
         let took = started.elapsed();
         self.metrics.answered(status, took);

@@ -52,6 +52,12 @@ pub async fn scrape(call: Call) -> Result<Response> {
     let skew = servers.iter().flatten().filter_map(|server| server.clock_ahead_ms).max_by_key(|ahead| ahead.abs());
     let help = "How far this replica's clock is ahead of that of Redis";
     readings.gauge("clock_skew_seconds", help, skew.map_or(f64::NAN, |ahead| seconds(-ahead)));
+    let standing_down = store.namespace.clock.check().is_err();
+    readings.gauge(
+        "standing_down",
+        "1 while a wrong clock makes this replica refuse calls",
+        u8::from(standing_down).into(),
+    );
     let help = "Age of the oldest deadline not yet recorded; NaN while Redis cannot tell";
     readings.gauge("event_lag_seconds", help, lag.map_or(f64::NAN, seconds));
     let backlogs = webhooks.iter().map(|webhook| (vec![("webhook", webhook.name.clone())], webhook.backlog));

@@ -1,6 +1,7 @@
 //! What is open to all, with no token.
 
 mod browser;
+mod metrics;
 mod probes;
 
 use super::http::router::Endpoint;

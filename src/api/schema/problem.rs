@@ -116,6 +116,14 @@ impl Problem {
         self
     }
 
+    /// For `out_of_memory`, whose cause is measured after the fact.
+    pub fn explained(mut self, why_full: &str) -> Self {
+        if self.0.0.code == Code::OutOfMemory {
+            self.0.0.detail = why_full.to_owned().into();
+        }
+        self
+    }
+
     pub fn with_value(mut self, value: i64) -> Self {
         self.0.0.value = Some(value);
         self
@@ -185,8 +193,7 @@ impl From<StoreError> for Problem {
             StoreError::EvictionUnsafe { .. } => Code::EvictionUnsafe.because(error.to_string()),
             StoreError::TooMany(why) => Code::LimitReached.because(why),
             StoreError::ValueTooLarge { limit } => Self::too_large("the value", limit),
-            StoreError::Full => Code::OutOfMemory
-                .because("Redis has no room and nothing that it may evict; delete entries, or see /v1/admin/eviction"),
+            StoreError::Full => Code::OutOfMemory.because("Redis has no room and nothing that it may evict"),
             StoreError::CursorExpired => Code::CursorExpired
                 .because("events after that place have been dropped; leave `after` out to start at the oldest kept"),
         }

@@ -123,9 +123,11 @@ async fn run(mut call: Call) -> Result<Response> {
     let limit = Arc::new(AnswerLimit::for_batch(MAX_ANSWER_VALUE_BYTES));
     let outcomes = call.store().entries.run_all(operations, &limit).await;
     let size = limit.taken() + RESULT_BYTES * pendings.len();
+    let full = outcomes.iter().any(|outcome| matches!(outcome, Err(store::StoreError::Full)));
+    let why_full = if full { Box::pin(call.store().reports.explain_full()).await } else { String::new() };
     let caller = call.caller;
     let answer = move || {
-        let answer = write_results(&caller, &pendings, outcomes);
+        let answer = write_results(&caller, &pendings, outcomes, &why_full);
         drop(limit);
         caller.app.store.namespace.budget.charge(answer)
     };
@@ -138,7 +140,12 @@ async fn without_stalling<T: Send + 'static>(bytes: usize, work: impl FnOnce() -
 }
 
 /// Writes `BatchResults` a result at a time, so that each value is freed once it is copied.
-fn write_results(caller: &Caller, pendings: &[Result<Pending>], outcomes: Vec<store::Result<Outcome>>) -> Vec<u8> {
+fn write_results(
+    caller: &Caller,
+    pendings: &[Result<Pending>],
+    outcomes: Vec<store::Result<Outcome>>,
+    why_full: &str,
+) -> Vec<u8> {
     let mut outcomes = outcomes.into_iter();
     let mut answer = Vec::with_capacity(RESULT_BYTES * pendings.len());
     answer.extend_from_slice(br#"{"results":["#);
@@ -148,6 +155,7 @@ fn write_results(caller: &Caller, pendings: &[Result<Pending>], outcomes: Vec<st
         let answered = pending
             .map_err(Clone::clone)
             .and_then(|pending| pending.answer(caller, outcomes.next().expect("each operation has an outcome"), now));
+        let answered = answered.map_err(|problem| problem.explained(why_full));
         serde_json::to_writer(&mut answer, &BatchResult::new(pending.ok(), &answered, now))
             .expect("a result is plain data");
         answer.push(b',');

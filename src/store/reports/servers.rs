@@ -40,7 +40,7 @@ impl Reports {
         let redis = &self.namespace.redis;
         let info = redis.info(routes, node).await?;
         let clock_ahead_ms =
-            info.number::<Millis>("server_time_usec").map(|micros| micros / 1000 - self.namespace.now());
+            info.number::<Millis>("server_time_usec").map(|micros| micros / 1000 - self.namespace.clock.real_now());
         let mut report = info.describe(&node.address, node.server.redis_settings().db());
         let user = node.server.redis_settings().username();
         let mut administrator = user;

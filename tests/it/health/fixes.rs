@@ -23,11 +23,14 @@ async fn mend(app: &Client, code: &str, typed: &str) -> Value {
         .env_clear()
         .env("PATH", format!("{}:{}", beside_server.display(), std::env::var("PATH").unwrap()))
         .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     // A command with no prompt may have ended already.
     let _ = shell.stdin.take().unwrap().write_all(format!("{typed}\n").as_bytes()).await;
-    assert!(shell.wait().await.unwrap().success(), "{finding}");
+    let output = shell.wait_with_output().await.unwrap();
+    assert!(output.status.success(), "{finding}: {output:?}");
     eventually(&format!("{finding} clears"), async || {
         let report = app.get("/v1/admin/eviction").await;
         report.status == 200 && !column(&report.array("findings"), "code").iter().any(|found| found == code)
@@ -129,6 +132,23 @@ async fn fix_works_over_tls_where_curfews_own_user_may_not_change_settings() {
         let app = app_on(Backend::Tls(SecuredNode::start(Certificates::issue_for("127.0.0.1"), acl, &arguments))).await;
         mend(&app, "no_memory_limit", "the-administrators").await;
     }
+}
+
+#[tokio::test]
+async fn replicas_that_writes_cannot_wait_for_are_findings() {
+    let primary = Node::start(&["--user", "default", "on", "nopass", "~*", "&*", "+@all", "-wait"]);
+    let replica = primary.start_replica();
+    let service = Process::start(&mut curfew(&["--redis-url", &primary.tcp_url()])).await;
+    mend(&service, "wait_refused", "").await;
+
+    replica.freeze();
+    eventually("a write has given up on the replica", async || {
+        service.post("/v1/counters/calls?ttl=1h").await;
+        find(&service, "replica_lagging").await.is_some()
+    })
+    .await;
+    replica.thaw();
+    eventually("it has caught up", async || find(&service, "replica_lagging").await.is_none()).await;
 }
 
 #[tokio::test]

@@ -27,7 +27,6 @@ async fn assert_held_by(app: &TestApp, empty: u64, kind: &str, words: &[&str]) {
     let report = app.get("/v1/admin/eviction").await;
     let holders = report.assert_ok().array("memory_holders");
     let largest = holders.iter().find(|holder| holder["kind"] != "other").unwrap();
-    println!("{kind}: Redis grew by {} bytes each; the report says {largest}", grown / KEYS as u64);
     assert_eq!(largest["kind"], kind, "{holders:?}");
     assert!((grown / 2..grown * 3 / 2).contains(&largest["bytes"].as_u64().unwrap()), "{largest} of {grown}");
 

@@ -98,6 +98,23 @@ async fn clock_skew_is_positive_when_the_replica_is_ahead() {
 }
 
 #[tokio::test]
+async fn replica_with_a_wrong_clock_shows_on_both_sides() {
+    let redis = std::sync::Arc::new(Backend::start(&[""; 0]));
+    let right = TestApp::builder().launch(redis.clone(), curfew::Clock::adjustable());
+    right.ready().await;
+    let clock = curfew::Clock::adjustable();
+    clock.advance_ms(DAY);
+    let wrong = TestApp::builder().launch(redis, clock);
+
+    let is_warning = |finding: &Value| finding["code"] == "clock_skew" && finding["severity"] == "warning";
+    eventually("the other reports it", async || {
+        right.get("/v1/admin/eviction").await.array("findings").iter().any(is_warning)
+    })
+    .await;
+    assert_eq!([metric(&right, "standing_down").await, metric(&wrong, "standing_down").await], [0.0, 1.0]);
+}
+
+#[tokio::test]
 async fn metrics_hold_nothing_that_a_caller_chose() {
     let app = TestApp::start().await;
     app.put("/v1/cache/CHOSEN?groups=CHOSEN", "v").await.assert_ok();

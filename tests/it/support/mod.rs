@@ -17,7 +17,7 @@ pub use app::{NOON, TestApp};
 pub use client::{Client, Request, encode};
 pub use events::column;
 pub use load::{Audit, LOAD_READS, LOAD_WRITES, Load};
-pub use process::{Process, curfew};
+pub use process::{Machine, Process, curfew};
 pub use receiver::{Delivery, Receiver, Reply, WEBHOOK_SECRET};
 pub use redis::*;
 pub use response::{Response, assert_fields};
