@@ -146,7 +146,7 @@ impl Courier {
     }
 
     async fn post(&self, id: &str, body: Bytes) -> reqwest::Result<StatusCode> {
-        let timestamp = self.store.namespace.now() / 1000;
+        let timestamp = self.store.namespace.clock.real_now() / 1000;
         let mut signature = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, &self.webhook.key));
         signature.update(format!("{id}.{timestamp}.").as_bytes());
         signature.update(&body);

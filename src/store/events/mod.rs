@@ -10,7 +10,7 @@ mod webhooks;
 
 pub use self::{
     log::{Bounds, EventLog, SharedLog},
-    outbox::{Outboxes, Recorder},
+    outbox::Outboxes,
     reader::{Amount, Reader, Reading},
     retention::Retention,
     webhooks::{Delivery, Refused, Webhooks},

@@ -7,16 +7,15 @@ use parking_lot::Mutex;
 
 use super::log::EventLog;
 use crate::{
+    clock::MAX_LEAD,
     domain::{
         Millis,
         event::EventId,
-        time::duration::{HOUR, MINUTE, SECOND},
+        time::duration::{HOUR, MINUTE},
     },
     store::error::Result,
 };
 
-/// A time this far ahead came from a wrong clock, not from the usual difference between replicas.
-pub const FAR_AHEAD: Millis = 10 * SECOND;
 /// A search takes a few dozen reads.
 const SEARCH_EVERY: Millis = MINUTE;
 
@@ -63,7 +62,7 @@ impl Retention {
 
     /// The last event that was in the log at the time `old`, although its id is ahead of the clock.
     async fn old_despite_id(&self, last: EventId, now: Millis, old: Millis) -> Result<EventId> {
-        if last.time.cast_signed() <= now + FAR_AHEAD {
+        if last.time.cast_signed() <= now + MAX_LEAD {
             *self.ahead.lock() = None;
             return Ok(EventId::default());
         }
@@ -87,7 +86,7 @@ impl Retention {
             let Some(event) = self.log.stream().first_within(middle, last).await? else { break };
             match event.recorded_at()? {
                 time if time <= old => (found, low) = (event.id, event.id.sequence + 1),
-                time if time > now + FAR_AHEAD => low = event.id.sequence + 1,
+                time if time > now + MAX_LEAD => low = event.id.sequence + 1,
                 _ => high = middle.sequence - 1,
             }
         }

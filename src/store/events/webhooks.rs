@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{log::EventLog, retention::FAR_AHEAD};
+use super::log::EventLog;
 use crate::{
+    clock::MAX_LEAD,
     domain::{Millis, event::EventId, time::duration::HOUR},
     store::{
         error::{Result, StoreError},
@@ -106,7 +107,7 @@ impl Webhooks {
                 return Ok(());
             }
             // A little in the past, so that a replica whose clock is behind need not wait.
-            record.value.until = self.namespace.now() - FAR_AHEAD;
+            record.value.until = self.namespace.now() - MAX_LEAD;
             let text = to_text(&record.value);
             if self.records.swap(&[self.records.change(Table::Webhooks, name, &record.text, &text)]).await? {
                 return Ok(());
@@ -123,8 +124,8 @@ impl Webhooks {
         let mut cursors = Vec::from_iter(not_started.then(EventId::default));
         for record in records {
             let unserved_for = self.namespace.now() - record.value.until;
-            if unserved_for < -FAR_AHEAD {
-                // A wrong clock wrote that time, and the webhook would be kept until it came.
+            // A claim ends a few seconds ahead. A later end came from a wrong clock, and would keep a removed webhook.
+            if unserved_for < -2 * MAX_LEAD {
                 self.amend(&record.field, |text, _| text == record.text).await?;
             }
             if configured.contains(&record.field) || unserved_for < FORGET_AFTER {

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-struct Stream {
+pub struct Stream {
     response: reqwest::Response,
     unread: Vec<u8>,
 }
 
 impl Stream {
-    async fn open(app: &Client, query: &str, last_event_id: Option<&str>) -> Self {
+    pub async fn open(app: &Client, query: &str, last_event_id: Option<&str>) -> Self {
         let mut request = app.get(&format!("/v1/events/stream?{query}"));
         if let Some(id) = last_event_id {
             request = request.header("last-event-id", id);
@@ -18,12 +18,13 @@ impl Stream {
         let response = request.open().await;
         assert_eq!(response.status(), 200);
         assert_eq!(response.headers()["content-type"], "text/event-stream");
+        assert_eq!(response.headers()["x-accel-buffering"], "no");
         let unread = Vec::new();
         Self { response, unread }
     }
 
     /// The next event as a browser's `onmessage` would get it, or `None` at the stream's end.
-    async fn next(&mut self) -> Option<Value> {
+    pub async fn next(&mut self) -> Option<Value> {
         let (mut id, mut data) = (None, Vec::new());
         loop {
             let line = self.line().await?;
@@ -167,4 +168,17 @@ async fn a_stalled_reader_is_fed_from_the_log_and_not_from_a_queue() {
     let resume = app.get("/v1/events/stream");
     let resume = resume.header("last-event-id", buffered.last().unwrap());
     resume.await.assert_problem(410, "cursor_expired");
+}
+
+#[tokio::test]
+async fn a_stream_goes_on_after_an_outage() {
+    let app = TestApp::start().await;
+    let mut stream = Stream::open(&app, "", None).await;
+    app.store("during?ttl=1m&notify=true").await;
+    app.redis.stop();
+    app.clock.advance_ms(MINUTE);
+    app.get("/v1/events").await.assert_problem(503, "unavailable");
+    app.redis.start_again();
+
+    stream.assert_next(&["during"]).await;
 }

@@ -5,13 +5,13 @@ use standardwebhooks::Webhook;
 
 use crate::support::*;
 
-async fn app_with(receiver: &Receiver) -> TestApp {
+pub async fn app_with(receiver: &Receiver) -> TestApp {
     let config = receiver.config("billing");
     TestApp::builder().config(&config).start().await
 }
 
 /// The first webhook's status, once `holds` is true of it.
-async fn await_status(app: &Client, holds: impl Fn(&Value) -> bool) -> Value {
+pub async fn await_status(app: &Client, holds: impl Fn(&Value) -> bool) -> Value {
     let mut status = Value::Null;
     eventually("the webhook's status changes", async || {
         status = app.get("/v1/admin/webhooks").await.json()["webhooks"][0].take();

@@ -24,6 +24,8 @@ pub enum Reply {
     Status(u16),
     /// 200, or 413 for a larger body.
     UpToBytes(usize),
+    /// 200, or that status for a delivery that has an event with that key.
+    Refusing(&'static str, u16),
     /// No answer until the reply is changed.
     Silence,
 }
@@ -111,7 +113,7 @@ impl Receiver {
             body: body.collect().await?.to_bytes(),
             accepted: false,
         };
-        let size = delivery.body.len();
+        let (size, events) = (delivery.body.len(), delivery.events());
         let index = {
             let mut deliveries = self.deliveries.lock();
             deliveries.push(delivery);
@@ -123,6 +125,8 @@ impl Receiver {
             match reply {
                 Reply::Status(status) => break status,
                 Reply::UpToBytes(limit) => break if size > limit { 413 } else { 200 },
+                Reply::Refusing(key, status) if events.iter().any(|event| event["key"] == key) => break status,
+                Reply::Refusing(..) => break 200,
                 Reply::Silence => replies.changed().await.unwrap(),
             }
         };
