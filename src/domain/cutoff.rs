@@ -38,9 +38,9 @@ impl Cutoff {
         Self::new(CutoffText { rule, tz: zone.name().into(), grace_ms }, zone, stated)
     }
 
-    pub fn from_stored(text: CutoffText) -> Result<Self, BadParameter> {
+    pub fn parse_stored(text: CutoffText) -> Result<Self, BadParameter> {
         let zone = Zone::from_stored(&text.tz).map_err(|why| ("tz", why))?;
-        let stated = text.rule.parse(&zone)?;
+        let stated = text.rule.parse_stored(&zone)?;
         Self::new(text, zone, stated)
     }
 

@@ -78,7 +78,7 @@ pub struct NewDeadline {
 impl NewDeadline {
     fn expiry(&self) -> Result<Expiry, BadParameter> {
         let zone = Zone::from_stored(&self.tz).map_err(|why| ("tz", why))?;
-        let Stated::Rule(rule) = self.rule.parse(&zone)? else {
+        let Stated::Rule(rule) = self.rule.parse_stored(&zone)? else {
             return Err(("expires", "action=expire needs a rule; send one such as ttl=1h or expires=midnight".into()));
         };
         Ok(Expiry { rule: Some(rule), until: self.rule.until(&zone)?, from: self.from, ..Expiry::default() })
@@ -223,6 +223,6 @@ impl From<&Sweep> for LastRun {
 
 impl Schedule {
     pub fn run_after(&self, time: Millis) -> Option<Millis> {
-        Zone::from_stored(&self.tz).and_then(|zone| Calendar::get(&self.cron, &zone)).ok()?.next(time)
+        Zone::from_stored(&self.tz).and_then(|zone| Calendar::parse_stored(&self.cron, &zone)).ok()?.next(time)
     }
 }

@@ -37,15 +37,15 @@ pub struct Calendar {
 impl Calendar {
     /// Reads the pattern of a request.
     pub fn parse_new(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
-        let calendar = Self::get(pattern, zone)?;
+        let calendar = Self::parse_stored(pattern, zone)?;
         calendar.ambiguity.clone().map_or(Ok(calendar), Err)
     }
 
-    /// Reads a pattern that was stored. The same pattern and zone give the same calendar, so its next match is computed once a period.
-    pub fn get(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
+    /// Reads a pattern that was stored. The same pattern and zone give the same calendar, so its next match is computed
+    /// once a period.
+    pub fn parse_stored(pattern: &str, zone: &Zone) -> Parsed<Arc<Self>> {
         if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
-            return Err(Pattern::new(&pattern[..pattern.floor_char_boundary(MAX_PATTERN_BYTES)])
-                .unreadable("it is over 512 bytes, or not ASCII"));
+            return Err(format!("{} is not a cron pattern; send at most 512 characters of ASCII", quoted(pattern)));
         }
         let name = [&zone.name(), pattern].join(" ");
         REMEMBERED.with_borrow_mut(|remembered| {

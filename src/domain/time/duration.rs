@@ -12,7 +12,7 @@ pub const TEN_YEARS: Millis = 3653 * DAY;
 
 /// Reads a duration of zero or more, rounded up to a whole millisecond.
 pub fn parse(text: &str) -> Parsed<Millis> {
-    let millis = from_stored(text)?;
+    let millis = parse_stored(text)?;
     match text.trim().strip_suffix('M').filter(|number| !number.contains(char::is_alphabetic)).map(str::trim) {
         Some(number) => Err(format!(
             "{} is minutes to some and months to others; send {number}m for minutes, or days (30d), or use expires=month",
@@ -23,7 +23,7 @@ pub fn parse(text: &str) -> Parsed<Millis> {
 }
 
 /// As `parse`, but `1M` is a minute, which is what it means in a rule that is already stored.
-pub fn from_stored(text: &str) -> Parsed<Millis> {
+pub fn parse_stored(text: &str) -> Parsed<Millis> {
     let text = text.trim();
     let nanos = match text.parse::<f64>() {
         // Rounded to microseconds first, or the float nearest to 0.1 would round up to 101 ms.

@@ -81,7 +81,7 @@ proptest! {
 
     #[test]
     fn accepted_pattern_has_one_next_match_until_it_comes(text in mangled(PATTERNS), zone in zones(), from in starts()) {
-        let Ok(calendar) = Calendar::get(&text, &zone) else { return Ok(()) };
+        let Ok(calendar) = Calendar::parse_stored(&text, &zone) else { return Ok(()) };
         let Some(next) = calendar.next(from) else { return Ok(()) };
         prop_assert!(next > from);
         // Asking from the match itself also makes the calendar forget the period before it.

@@ -108,8 +108,8 @@ impl RuleText {
     }
 
     /// Reads a rule that was stored. It keeps its meaning, even if a request with that text is refused as ambiguous.
-    pub fn parse(&self, zone: &Zone) -> Result<Stated, BadParameter> {
-        self.read(zone, duration::from_stored, Calendar::get)
+    pub fn parse_stored(&self, zone: &Zone) -> Result<Stated, BadParameter> {
+        self.read(zone, duration::parse_stored, Calendar::parse_stored)
     }
 
     /// The rule that gives the ceiling.
@@ -192,11 +192,11 @@ impl DefaultRule {
         duration::parse_positive(text).map(Self::After).map_err(|why| Word::offer_calendar(&why) + ", never")
     }
 
-    pub fn in_zone(self, zone: &Zone) -> Parsed<Rule> {
+    pub fn in_zone(self, zone: &Zone) -> Rule {
         match self {
-            Self::Calendar(unit) => Ok(Rule::periodic(unit, zone, None)),
-            Self::After(lifetime) => Ok(Rule::After(lifetime)),
-            Self::Never => Ok(Rule::Never),
+            Self::Calendar(unit) => Rule::periodic(unit, zone, None),
+            Self::After(lifetime) => Rule::After(lifetime),
+            Self::Never => Rule::Never,
         }
     }
 }

@@ -29,7 +29,7 @@ impl EntryPolicy {
     /// Gives the server's default to an expiry that has no rule of its own.
     pub fn apply_default(&self, expiry: &mut Expiry, zone: &Zone) {
         if expiry.rule.is_none() {
-            expiry.fallback = self.default_rule.in_zone(zone).ok();
+            expiry.fallback = Some(self.default_rule.in_zone(zone));
         }
     }
 

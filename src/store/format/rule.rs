@@ -8,5 +8,5 @@ use crate::{
 pub fn parse_rule(text: &str) -> Result<Cutoff> {
     let unreadable = |why: String| StoreError::Unavailable(format!("a group's stored rule cannot be read: {why}"));
     let text: CutoffText = serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))?;
-    Cutoff::from_stored(text).map_err(|(_, why)| unreadable(why))
+    Cutoff::parse_stored(text).map_err(|(_, why)| unreadable(why))
 }

@@ -65,6 +65,8 @@ async fn bad_flag_is_named() {
         &["--timezone", "CST"],
         &["--default-expires", "keep"],
         &["--default-expires", "0"],
+        &["--default-expires", "1M"],
+        &["--event-retention", "1M"],
         &["--default-expires", "sometimes"],
         &["--max-value-size", "large"],
         &["--event-retention", "1 month"],
