@@ -2,18 +2,26 @@
 
 import pytest
 
-from service import ROOT
+from service import ROOT, running_service
 from transcript import Step, mismatches, read_steps
 
-PAGES = ["README.md", "docs/recipes.md", "docs/operations.md", "docs/monitoring.md", "docs/groups.md", "docs/events.md"]
+# These need tokens or a receiver, so test_deployment.py and test_events.py run them.
+TESTED_ELSEWHERE = {"deployment.md", "webhooks.md"}
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if "```console" in page.read_text() and page.name not in TESTED_ELSEWHERE
+]
 
 
 @pytest.mark.usefixtures("within_one_day")
-@pytest.mark.parametrize("name", PAGES)
-def test_commands_give_the_answers_shown(service, name):
-    steps = read_steps((ROOT / name).read_text())
-    assert steps, f"{name} has no console block"
-    found = mismatches(steps, service)
+@pytest.mark.parametrize("page_file", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_give_the_answers_shown(page_file):
+    steps = read_steps(page_file.read_text())
+    assert steps, f"{page_file} has no command"
+    moves_the_clock = any("/v1/admin/clock" in step.command for step in steps)
+    with running_service("--allow-foreign-keys", *(["--test-clock"] if moves_the_clock else [])) as service:
+        found = mismatches(steps, service)
     assert not found, "\n\n".join(found)
 
 
