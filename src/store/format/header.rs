@@ -10,9 +10,11 @@ use super::{
     stand_in::StandIn,
 };
 use crate::{
+    clock::MAX_LEAD,
     domain::{
         Millis,
         entry::{Entry, Etag, Value},
+        operation::LEASE_LIFETIME,
         time::deadline::Deadline,
     },
     store::error::{Result, StoreError},
@@ -140,10 +142,12 @@ impl Header {
 
     /// Whether a lease on this key is making other callers wait.
     pub fn is_held(&self, stored: &[u8], now: Millis) -> bool {
+        // As in `lua/write/lease.lua`, a hold that a wrong clock put too far ahead holds nobody.
+        let holds = |end: Deadline| (1..=LEASE_LIFETIME + MAX_LEAD).contains(&(end.0 - now));
         match self.stand_in(stored) {
-            Some(stand_in) => !self.fixed.is_live(now) && !stand_in.held_until.has_passed(now),
+            Some(stand_in) => !self.fixed.is_live(now) && holds(stand_in.held_until),
             // A placeholder's ceiling is the end of the hold.
-            None => self.fixed.is_lease() && !self.fixed.ceiling.has_passed(now),
+            None => self.fixed.is_lease() && holds(self.fixed.ceiling),
         }
     }
 

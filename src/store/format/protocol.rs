@@ -1,7 +1,5 @@
 //! The numbers that Rust and the Lua scripts must agree on. `lua/assemble.rs` writes them into the scripts.
 
-use crate::domain::Millis;
-
 /// Declares an enum of bytes. Lua names a variant in capitals: `Status::LeaseHeld` is `Status.LEASE_HELD`.
 macro_rules! shared_with_lua {
     ($(#[$about:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident $(= $number:literal)?,)+ }) => {
@@ -62,8 +60,6 @@ impl Field {
 /// The stored format's number.
 pub const VERSION: u8 = 1;
 pub const FIXED_BYTES: usize = Field::TypeLength.end();
-/// How far ahead a stored time may lie and still come from a replica in service, rather than from a wrong clock.
-pub const MAX_SKEW: Millis = 5000;
 
 shared_with_lua! {
     /// The bits of `Field::Flags`.

@@ -10,12 +10,13 @@ use std::fmt::Debug;
 use include_dir::{Dir, include_dir};
 
 use crate::{
+    clock::MAX_LEAD,
     domain::{
         operation::{LEASE_LIFETIME, MAX_COUNT},
         time::deadline::Deadline,
     },
     store::format::{
-        protocol::{FIXED_BYTES, Field, Flag, MAX_SKEW, Note, Op, Status, VERSION},
+        protocol::{FIXED_BYTES, Field, Flag, Note, Op, Status, VERSION},
         stand_in,
     },
 };
@@ -60,7 +61,7 @@ fn constant(word: &str) -> Option<String> {
         ("Deadline", "NEVER") => Deadline::NEVER.0.to_string(),
         ("Count", "MAX") => MAX_COUNT.to_string(),
         ("Span", "LEASE") => LEASE_LIFETIME.to_string(),
-        ("Span", "SKEW") => MAX_SKEW.to_string(),
+        ("Span", "LEAD") => MAX_LEAD.to_string(),
         ("Note", _) => (variant(Note::ALL, name) as u8).to_string(),
         ("Flag", _) => (variant(Flag::ALL, name) as u8).to_string(),
         ("Op", _) => (variant(Op::ALL, name) as u8).to_string(),

@@ -20,6 +20,8 @@ pub const ABSENT: &str = "";
 pub const ANY: &str = "*";
 /// No table has more. Sweeps and schedules have limits, and the others hold a record for each webhook or replica.
 const MOST_RECORDS: usize = MAX_SCHEDULES;
+/// The longest name of a record. A replica's whole report on its clock fits in it too.
+const FIELD_BYTES: usize = 512;
 /// JSON writes a control character as six bytes.
 const ESCAPED: usize = 6;
 /// A table whose records could outweigh this is read in parts.
@@ -57,6 +59,7 @@ impl Table {
                 MAX_PLAN_BYTES + SAMPLE_SIZE * SAMPLE_NAME_BYTES * ESCAPED + 2 * KEY_WEIGHT
             }
             Self::Schedules | Self::Webhooks => MAX_PLAN_BYTES + 2 * KEY_WEIGHT,
+            Self::Clocks => FIELD_BYTES,
             _ => KEY_WEIGHT,
         }
     }
@@ -137,7 +140,6 @@ impl Records {
     }
 
     pub async fn fields(&self, table: Table) -> Result<Vec<String>> {
-        const FIELD_BYTES: usize = 512;
         self.read(MOST_RECORDS * FIELD_BYTES, cmd("HKEYS").arg(self.hash(table)).take()).await
     }
 

@@ -50,3 +50,19 @@ async fn a_sweep_too_large_to_store_is_refused() {
     let body = json!({"select": "all", "pattern": "*", "action": "expire", "ttl": ttl});
     app.post_json("/v1/admin/sweeps", body).await.assert_problem(413, "too_large");
 }
+
+#[tokio::test]
+async fn an_idle_replica_looks_for_sweeps_and_schedules_once_a_second_at_most() {
+    let app = TestApp::start().await;
+    let looks = || {
+        let calls = |server: &&RedisServer| {
+            let stats: String = server.command(&["INFO", "commandstats"]);
+            let calls = stats.split_once("cmdstat_hkeys:calls=").and_then(|(_, rest)| rest.split_once(','));
+            calls.map_or(0, |(calls, _)| calls.parse().unwrap())
+        };
+        app.redis.primaries().iter().map(calls).sum::<u64>()
+    };
+    let (started, before) = (std::time::Instant::now(), looks());
+    eventually("it has looked three times", async || looks() >= before + 3).await;
+    assert!(started.elapsed().as_secs() >= 1, "a slow machine only makes this longer");
+}

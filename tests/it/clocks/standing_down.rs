@@ -138,6 +138,17 @@ async fn replicas_a_few_seconds_apart_all_serve() {
 }
 
 #[tokio::test]
+async fn the_log_says_why_a_replica_stands_down_and_when_it_resumes() {
+    let fleet = Fleet::new();
+    let mut first = fleet.start(DAY).await;
+    let second = Process::launch(&mut curfew(&fleet.redis.flags())).await;
+    let logs = async |words: &str| eventually(words, async || second.log().contains(words)).await;
+    logs("behind that of").await;
+    first.kill();
+    logs("this replica resumes").await;
+}
+
+#[tokio::test]
 async fn a_lone_replica_that_jumps_away_from_redis_stands_down_until_it_jumps_back() {
     let app = Fleet::new().start(0).await;
     store_what_ends_soon(&app).await;
@@ -236,10 +247,12 @@ async fn nothing_stays_bent_after_a_host_and_its_redis_were_a_day_ahead() {
 
     jump(DAY).await;
     app.await_events(1).await;
+    app.post("/v1/leases/page").await.assert_status(201);
     eventually("the schedule has run on the wrong day", async || last_run_ahead().await > HOUR).await;
 
     jump(-DAY).await;
     app.post("/v1/counters/new?ttl=10m&max=3").await.assert_ok();
+    app.post("/v1/leases/page").await.assert_status(201);
     assert!(app.ttl_ms("new").await <= Some(10 * MINUTE));
     eventually("the schedule runs again", async || last_run_ahead().await < HOUR).await;
 }

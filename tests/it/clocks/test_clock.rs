@@ -122,3 +122,16 @@ async fn a_namespace_is_for_tests_or_not_from_its_first_start() {
     drop(for_tests.start_on(real.redis.clone()).await);
     assert!(refusal(&["--namespace", "tests"]).await.contains("add --test-clock"));
 }
+
+#[tokio::test]
+async fn events_are_still_dropped_on_time_after_a_visit_to_the_future() {
+    let app = TestApp::builder().flags(&["--test-clock", "--event-retention", "1h"]).start().await;
+    for (count, start) in [(1, "2030-01-01"), (2, NOON)] {
+        move_clock(&app, json!({"at": start})).await;
+        app.store("order?ttl=1s&notify=true").await;
+        move_clock(&app, json!({"advance": "1s"})).await;
+        app.await_events(count).await;
+    }
+    move_clock(&app, json!({"advance": "2h"})).await;
+    eventually("both events are dropped", async || app.events_after(None).await.is_empty()).await;
+}

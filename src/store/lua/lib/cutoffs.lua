@@ -53,7 +53,7 @@ local function cut_off_since_read(raw, read)
   if since_lease > math.min(count, 2 ^ 24) then from, since_lease = math.min(from, leased_at), 0 end
   return any_cutoff(raw, function(number, time)
     -- A time far ahead was left by a wrong clock, and would refuse every `from` until it came.
-    return number > count - since_lease or (from <= time and time > now - Span.LEASE and time <= now + Span.SKEW)
+    return number > count - since_lease or (from <= time and time > now - Span.LEASE and time <= now + Span.LEAD)
   end)
 end
 

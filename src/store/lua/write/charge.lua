@@ -65,7 +65,7 @@ local function charge(key, receipt, terms, limits, fingerprint)
     local window, max, start, period_end = unpack_bytes(RECORD, limits, position)
     local last_end = ends[window]
     -- A window that starts well in the future was left by a clock that has since been set back.
-    if not last_end or last_end <= now or starts[window] > now + Span.SKEW then
+    if not last_end or last_end <= now or starts[window] > now + Span.LEAD then
       -- As with a counter, a late request must not open a period again after its quota was closed.
       if period_end <= closed_until() then return outcome(Status.PERIOD_CLOSED, closed_until()), 'stop' end
       -- After a change of zone or anchor, the period can reach back into the window before.

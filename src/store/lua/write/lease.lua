@@ -8,9 +8,14 @@
 --#needs write/outcome: outcome, outcome_with
 --#needs write/toolbox: toolbox
 
+-- A hold that ends later than any lease could is from a clock that has since been set back.
+local function is_held(hold_end)
+  return hold_end > now and hold_end <= now + Span.LEASE + Span.LEAD
+end
+
 local function lease_stand_in(key, raw, flags, placeholder, lifetime)
   local stale, held_until = stand_in(raw, flags)
-  if held_until > now then return outcome(Status.LEASE_HELD) end
+  if is_held(held_until) then return outcome(Status.LEASE_HELD) end
   local lease_end, hold_end = unpack_bytes(Layout.DEADLINE.CEILING, placeholder)
   save_lease(key, raw, stale, hold_end, lease_end, placeholder:sub(Header.FIXED_BYTES + 1))
   -- The lease must outlast the stand-in if need be.
@@ -25,7 +30,7 @@ local function take_lease(key, _, placeholder, lifetime)
   placeholder = placeholder:sub(1, -5) .. pack('<I4', toolbox().cutoff_count() % 2 ^ 32)
   if raw and stands_in(raw, flags, deadline) then return lease_stand_in(key, raw, flags, placeholder, lifetime) end
   if flags == Flag.LEASE and deadline > now then
-    if ceiling_of(raw) > now then return outcome(Status.LEASE_HELD) end
+    if is_held(ceiling_of(raw)) then return outcome(Status.LEASE_HELD) end
     local holder = placeholder:sub(Header.FIXED_BYTES + 1)
     placeholder = with_body(placeholder, Header.FIXED_BYTES, Flag.LEASE, etag_of(raw), holder)
   elseif raw then
