@@ -49,9 +49,11 @@ pub async fn scrape(call: Call) -> Result<Response> {
     readings.gauges("redis_memory_limit_bytes", "The memory limit; 0 for none", by_primary(|report| report.max_memory));
     readings.counters("redis_evicted_keys", "Keys that Redis evicted", by_primary(|report| report.evicted_keys));
 
-    let skew = servers.iter().flatten().filter_map(|server| server.clock_ahead_ms).max_by_key(|ahead| ahead.abs());
+    // The clock's own measure leaves out the round trip, but an injected clock has none.
+    let by_info = servers.iter().flatten().find_map(|server| server.clock_ahead_ms).map(|ahead| -ahead);
+    let skew = store.namespace.clock.skew().ahead_of_redis.or(by_info);
     let help = "How far this replica's clock is ahead of that of Redis";
-    readings.gauge("clock_skew_seconds", help, skew.map_or(f64::NAN, |ahead| seconds(-ahead)));
+    readings.gauge("clock_skew_seconds", help, skew.map_or(f64::NAN, seconds));
     let standing_down = store.namespace.clock.check().is_err();
     readings.gauge(
         "standing_down",

@@ -13,13 +13,20 @@ use anyhow::{Context, Result, bail, ensure};
 use redis::{Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo};
 use tokio::process::{Child, ChildStdin, Command};
 
-use super::{EmbeddedSettings, disk::Disk, folder::DataFolder};
+use super::{disk::Disk, folder::DataFolder};
 use crate::redis::info::Info;
 
 /// The shell becomes Redis, and leaves behind a reader of a pipe that only Curfew holds. However Curfew ends, even by
 /// `kill -9`, the pipe closes and the reader stops Redis, thawing it if need be.
 const LIFELINE: &str =
     r#"exec 3<&0 </dev/null; (read -r _ <&3; kill $$; kill -CONT $$) >/dev/null 2>&1 & exec "$@" 3<&-"#;
+
+#[derive(Clone, Debug)]
+pub struct EmbeddedSettings {
+    pub data_dir: PathBuf,
+    pub max_memory: u64,
+    pub eviction_policy: String,
+}
 
 /// Every server on PATH, Valkey first.
 pub fn installed_servers() -> Result<Vec<PathBuf>> {

@@ -10,7 +10,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use redis::ConnectionInfo;
 
-pub use self::disk::Disk;
+pub use self::{disk::Disk, launcher::EmbeddedSettings};
 use self::{
     disk::Watchers,
     folder::DataFolder,
@@ -19,13 +19,6 @@ use self::{
 
 const RESTART_PAUSE: Duration = Duration::from_millis(200);
 const CHECK_SOCKET_EVERY: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Debug)]
-pub struct EmbeddedSettings {
-    pub data_dir: PathBuf,
-    pub max_memory: u64,
-    pub eviction_policy: String,
-}
 
 pub struct Embedded {
     launcher: Launcher,

@@ -11,7 +11,6 @@ use std::{
 
 use parking_lot::Mutex;
 
-pub use self::servers::Depth;
 use super::{
     error::Result,
     events::EventLog,
@@ -31,6 +30,15 @@ use crate::{
 const FORECAST_SAMPLE: usize = 100_000;
 const PREFIX_SAMPLE: usize = 20_000;
 const TOP_PREFIXES: usize = 20;
+
+/// How much to ask of each primary.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Enough to tell which findings there are.
+    Codes,
+    /// Also the questions that an ACL may refuse. Redis logs each refusal, so a scrape does not ask them.
+    Full,
+}
 
 /// What the reports of all threads have in common.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use redis::{ConnectionAddr, Value, cmd};
 
-use super::Reports;
+use super::{Depth, Reports};
 use crate::{
     domain::{
         Millis,
@@ -20,14 +20,6 @@ use crate::{
 
 /// The most that `CONFIG HELP` answers, with room to spare.
 const HELP_BYTES: usize = 4 << 10;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
-    /// Enough to tell which findings there are.
-    Codes,
-    /// Also the questions that an ACL may refuse. Redis logs each refusal, so a scrape does not ask them.
-    Full,
-}
 
 impl Reports {
     /// In the order of their first slots.
