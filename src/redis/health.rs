@@ -18,7 +18,7 @@ pub struct Health {
     pub safer_policy: Option<String>,
     pub max_memory: u64,
     pub has_no_touch: bool,
-    /// It did not answer the last question about the Cluster.
+    /// It did not answer discovery's last question.
     pub silent: bool,
     pub(super) evicted_keys: Option<u64>,
     pub(super) expired_keys: u64,

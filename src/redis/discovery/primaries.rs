@@ -38,6 +38,10 @@ impl Attempt<'_> {
             // There is no other to turn to, so the monitor's last answer will do.
             return !primary.health.lock().info.as_deref().is_some_and(in_cluster);
         }
+        // Asking a silent primary first, and then all, would double the time that it takes to find its successor.
+        if primary.health.lock().silent {
+            return false;
+        }
         let Ok(info) = self.ask_info(primary).await else { return false };
         self.client.record_health(known, primary, &info);
         info.is_primary() && !in_cluster(&info)
@@ -50,6 +54,7 @@ impl Attempt<'_> {
     async fn ask_seeds(&self) -> Found<Routes> {
         let seeds = self.seeds();
         let answers = join_all(seeds.iter().map(|seed| self.ask_info(seed))).await;
+        seeds.iter().zip(&answers).for_each(|(seed, answer)| seed.health.lock().silent = answer.is_err());
         let mut trouble = None;
         for (seed, answer) in seeds.iter().zip(answers) {
             match answer {

@@ -6,6 +6,7 @@
 mod connections;
 mod failover;
 pub mod full_redis;
+mod idle;
 mod layout;
 mod outages;
 #[cfg(target_os = "linux")] // Peak memory is read from /proc.

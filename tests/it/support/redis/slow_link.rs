@@ -22,11 +22,13 @@ impl SlowLink {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let link = Self { port: listener.local_addr().unwrap().port().to_string(), cut: CancellationToken::new() };
         let target = format!("127.0.0.1:{}", primary.port());
-        tokio::spawn(link.cut.clone().run_until_cancelled_owned(async move {
-            while let Ok((replica, _)) = listener.accept().await {
-                let _ = relay(replica, &target, delay).await;
+        let cut = link.cut.clone();
+        tokio::spawn(async move {
+            // Redis 8 opens a second connection for the first copy.
+            while let Some(Ok((replica, _))) = cut.run_until_cancelled(listener.accept()).await {
+                tokio::spawn(cut.clone().run_until_cancelled_owned(relay(replica, target.clone(), delay)));
             }
-        }));
+        });
         link
     }
 
@@ -35,7 +37,7 @@ impl SlowLink {
     }
 }
 
-async fn relay(mut replica: TcpStream, target: &str, delay: Duration) -> io::Result<()> {
+async fn relay(mut replica: TcpStream, target: String, delay: Duration) -> io::Result<()> {
     let mut primary = TcpStream::connect(target).await?;
     primary.set_nodelay(true).and(replica.set_nodelay(true))?;
     let ((mut from_primary, mut to_primary), (mut from_replica, mut to_replica)) = (primary.split(), replica.split());
