@@ -14,11 +14,11 @@ use crate::{
         quota::{Charge, Usage},
         time::{deadline::Deadline, period::Unit, rule::Rule},
     },
-    store::format::{header::take_deadline, keys::PartitionKeys, protocol::Note},
+    store::format::{keys::PartitionKeys, protocol::Note},
 };
 
-/// As in `lua/write/charge.lua`.
-const RECORD_BYTES: usize = 21;
+/// As in `lua/write/charge.lua`. A charge's numbers are doubles, which Lua reads and writes fastest.
+const RECORD_BYTES: usize = 25;
 
 pub fn receipt_key(names: &PartitionKeys, key: &str, idempotency_key: &str) -> String {
     let hash = digest(&SHA256, &[key.as_bytes(), idempotency_key.as_bytes()].join(&0xff));
@@ -31,7 +31,7 @@ fn fingerprint(by: i64, windows: i64) -> [u8; 8] {
     (by << 8 | windows | 1).to_le_bytes()
 }
 
-/// A window's place in `NAMES` of `lua/write/charge.lua`. It is stored.
+/// A window's place in `OPENINGS` of `lua/write/charge.lua`. It is stored.
 fn number(window: Unit) -> u8 {
     window as u8 + 1
 }
@@ -95,17 +95,17 @@ pub fn increment_extras(increment: &Increment, starts_with_counter: bool, moment
 /// Appends the arguments of `lua/write/charge.lua`, and gives their number.
 pub fn encode_charge(charge: &Charge, etag: Etag, moment: Moment, buffer: &mut Vec<u8>, call: &mut Cmd) -> u8 {
     buffer.put_u64_le(etag.0);
-    buffer.put_i64_le(charge.by);
-    put_time(buffer, charge.from.map_or(0, |from| from.min(moment.now)));
+    buffer.put_f64_le(charge.by as f64);
+    buffer.put_f64_le(charge.from.map_or(0, |from| from.min(moment.now)) as f64);
     buffer.put_u8(moment.redis_full.into());
     call.arg(&*buffer);
     buffer.clear();
     for limit in &charge.limits {
         let period = charge.period(limit.window, moment.now.max(moment.closed));
         buffer.put_u8(number(limit.window));
-        buffer.put_i64_le(limit.max);
-        put_time(buffer, period.start);
-        put_time(buffer, period.end);
+        for number in [limit.max, period.start, period.end] {
+            buffer.put_f64_le(number as f64);
+        }
     }
     call.arg(&*buffer);
     if charge.idempotency_key.is_none() {
@@ -118,9 +118,10 @@ pub fn encode_charge(charge: &Charge, etag: Etag, moment: Moment, buffer: &mut V
 /// Picks the windows that the charge named from the records of all the quota's windows.
 pub fn usage(charge: &Charge, records: &[u8]) -> Vec<Usage> {
     let named = records.chunks_exact(RECORD_BYTES).filter_map(|mut record| {
-        let (window, value, _start) = (record.get_u8(), record.get_i64_le(), take_deadline(&mut record));
+        let window = record.get_u8();
+        let [value, _start, end] = [(); 3].map(|()| record.get_f64_le() as i64);
         let limit = charge.limits.iter().find(|limit| number(limit.window) == window)?;
-        Some(Usage { window: limit.window, max: limit.max, value, resets_at: take_deadline(&mut record) })
+        Some(Usage { window: limit.window, max: limit.max, value, resets_at: Deadline(end) })
     });
     named.collect()
 }

@@ -9,50 +9,73 @@
 -- The outcome is followed by the records, which counting.rs reads.
 
 --#needs lib/entry: call, pack, unpack_bytes, now, head, is_live
---#needs lib/note: note_of
 --#needs lib/period: closed_until
 --#needs write/outcome: outcome, outcome_with
 --#needs write/receipt: keep_receipt, replay
 --#needs write/toolbox: toolbox
 
-local NAMES = {'minute', 'hour', 'day', 'week', 'month', 'quarter', 'year'}
--- A window's place in NAMES, its value, its start and its end. A limit has the same shape.
-local RECORD, RECORD_BYTES = '<Bi8I6I6', 21
-local QUOTA = Layout.VERSION.FLAGS.LENGTH.SIZE.DEADLINE.CEILING.ETAG .. 'c0c0c0'
-local NEW_LABELS = pack('<I2Bc0BB', 0, 0, '\16application/json', 0, Note.QUOTA)
-local byte, format = string.byte, string.format
+-- Lua's `..` copies text far faster than string.format and struct.pack do, so they are kept for numbers.
+local OPENINGS = {
+  '"minute":{"value":', '"hour":{"value":', '"day":{"value":', '"week":{"value":', '"month":{"value":',
+  '"quarter":{"value":', '"year":{"value":',
+}
+-- A window's place in OPENINGS, its value, its start and its end. A limit has the same shape.
+local RECORD, RECORD_BYTES = '<Bddd', 25
+local UP_TO_ETAG = Layout.VERSION.FLAGS.LENGTH.SIZE.DEADLINE.CEILING.ETAG
+local NEW_LABELS = '\0\0\0\16application/json\0' .. string.char(Note.QUOTA)
+local format, sub = string.format, string.sub
 
--- The quota in hand, by window number. Charges share the tables, because making them costs more than clearing them.
-local values, starts, ends = {}, {}, {}
+-- The quota in hand, by window. Charges share the tables, because making them costs more than clearing them.
+local values, starts, ends = {0, 0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0}
+-- The rest of a window's JSON, by its end, which most quotas of a round share.
+local closings = {}
 
--- Returns the records, the JSON body and the end of the last window.
+-- The last call's limits, as sent and as a list. The charges of a round mostly have the same.
+local last_limits, last_list
+
+local function list_of(limits)
+  if limits ~= last_limits then
+    last_limits, last_list = limits, {}
+    for position = 1, #limits, RECORD_BYTES do last_list[#last_list + 1] = {unpack_bytes(RECORD, limits, position)} end
+  end
+  return last_list
+end
+
+-- Returns the records, the JSON body up to its last brace, and the end of the last window.
 local function written_out()
-  local records, json, last_end = '', '{', 0
-  for window = 1, #NAMES do
+  local records, json, separator, last_end = '', '', '{', 0
+  for window = 1, #OPENINGS do
     local window_end = ends[window]
     -- A window that has ended stays, so that a charge stamped just before its end still finds what was used.
     if window_end then
-      records = records .. pack(RECORD, window, values[window], starts[window], window_end)
-      json = format('%s"%s":{"value":%d,"resets_at_ms":%d},', json, NAMES[window], values[window], window_end)
+      local value, closing = values[window], closings[window_end] or format(',"resets_at_ms":%d}', window_end)
+      closings[window_end] = closing
+      records = records .. pack(RECORD, window, value, starts[window], window_end)
+      json, separator = json .. separator .. OPENINGS[window] .. format('%d', value) .. closing, ','
       if window_end > last_end then last_end = window_end end
     end
   end
-  return records, json:sub(1, -2) .. '}', last_end
+  return records, json, last_end
 end
 
 local function charge(key, receipt, terms, limits, fingerprint)
   local repeated = receipt and replay(receipt, fingerprint)
   if repeated then return repeated end
-  local by, from, full = unpack_bytes('<i8I6B', terms, 9)
+  local by, from, full = unpack_bytes('<ddB', terms, 9)
 
   local raw, flags, deadline, _, length = head(key)
   local live = is_live(flags, deadline)
   local labels, new_flags, ceiling = NEW_LABELS, Flag.COUNTER, Deadline.NEVER
-  for window = 1, #NAMES do ends[window] = false end
+  for window = 1, #OPENINGS do ends[window] = false end
   if live then
-    local first = note_of(raw, length, Note.QUOTA)
-    if not first then return outcome(Status.NOT_A_QUOTA) end
-    labels, new_flags, ceiling = raw:sub(First.GROUPS_LENGTH, first - 1), flags, unpack_bytes(Layout.CEILING, raw)
+    local first = First.GROUPS_LENGTH + #labels
+    -- Only a quota that has joined a group has other labels than a new one.
+    if first > length or sub(raw, First.GROUPS_LENGTH, first - 1) ~= labels then
+      first = toolbox().note_of(raw, length, Note.QUOTA)
+      if not first then return outcome(Status.NOT_A_QUOTA) end
+      labels = sub(raw, First.GROUPS_LENGTH, first - 1)
+    end
+    new_flags, ceiling = flags, unpack_bytes(Layout.CEILING, raw)
     for position = first, length, RECORD_BYTES do
       local window, value, start, window_end = unpack_bytes(RECORD, raw, position)
       -- A deadline that was moved nearer ends the windows too.
@@ -60,9 +83,10 @@ local function charge(key, receipt, terms, limits, fingerprint)
     end
   end
 
-  local refused = false
-  for position = 1, #limits, RECORD_BYTES do
-    local window, max, start, period_end = unpack_bytes(RECORD, limits, position)
+  local named, refused = list_of(limits), false
+  for place = 1, #named do
+    local limit = named[place]
+    local window, max, start, period_end = limit[1], limit[2], limit[3], limit[4]
     local last_end = ends[window]
     -- A window that starts well in the future was left by a clock that has since been set back.
     if not last_end or last_end <= now or starts[window] > now + Span.LEAD then
@@ -77,8 +101,8 @@ local function charge(key, receipt, terms, limits, fingerprint)
   if refused then return outcome_with(Status.LIMIT_REACHED, (written_out())) end
 
   local changed = by > 0
-  for position = 1, #limits, RECORD_BYTES do
-    local window = byte(limits, position)
+  for place = 1, #named do
+    local window = named[place][1]
     if by > 0 then
       values[window] = values[window] + by
     elseif by < 0 and values[window] > 0 and from >= starts[window] then
@@ -91,8 +115,9 @@ local function charge(key, receipt, terms, limits, fingerprint)
   if changed then
     local moved = not live or last_end ~= deadline
     if raw and moved then toolbox().retire(key, raw, flags, deadline) end
-    local quota = pack(QUOTA, Header.VERSION, new_flags, Last.ETAG + #labels + #records, #json, last_end, ceiling, terms,
-      labels, records, json)
+    length = Last.ETAG + #labels + #records
+    local quota = pack(UP_TO_ETAG, Header.VERSION, new_flags, length, #json + 1, last_end, ceiling, terms)
+      .. labels .. records .. json .. '}'
     call('SET', key, quota)
     if moved then toolbox().index(key, quota, new_flags, last_end) end
   end
