@@ -1,12 +1,16 @@
 //! Applies each step to the model and to one of two replicas, and compares what they say.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::contract::{Expected, Model};
-use super::step::{Dice, Name, Rule, Step, Sweep};
+use super::compare::leasing;
+use super::contract::Model;
+use super::copies::Copies;
+use super::dice::Dice;
+use super::leases::Leasing;
+use super::step::{Rule, Step, Sweep};
 use super::wire::{self, Tokens, duration, merge};
 use crate::support::*;
 
@@ -18,9 +22,10 @@ pub struct Driver {
     history: Vec<String>,
     replicas: [TestApp; 2],
     /// The replica that takes the present step.
-    turn: usize,
-    model: Model,
-    tokens: Tokens,
+    pub turn: usize,
+    pub model: Model,
+    pub copies: [Copies; 2],
+    pub tokens: Tokens,
     schedule: Option<Sweep>,
 }
 
@@ -38,21 +43,35 @@ impl Driver {
             replicas: [first, second],
             turn: 0,
             model,
+            copies: Default::default(),
             tokens: Tokens::default(),
             schedule: None,
         }
     }
 
-    pub async fn step(&mut self) {
-        let step = Dice { rng: &mut self.rng, model: &self.model }.step();
-        self.turn = self.rng.usize(0..2);
-        let line = format!("at {} on replica {}: {step:?}", self.model.now, self.turn);
+    /// The next steps, each with the replica that is to take it.
+    pub fn draw(&mut self) -> Vec<(usize, Step)> {
+        Dice { rng: &mut self.rng, model: &self.model }.steps()
+    }
+
+    pub async fn take(&mut self, turn: usize, step: Step) {
+        self.turn = turn;
+        let line = format!("at {} on replica {turn}: {step:?}", self.model.now);
         self.history.push(format!("{line:.600}"));
         self.apply(step).await;
     }
 
+    pub async fn run(&mut self, draws: usize) {
+        for _ in 0..draws {
+            for (turn, step) in self.draw() {
+                self.take(turn, step).await;
+            }
+        }
+    }
+
     /// Lets every entry end, and checks that the log is whole and that no index keeps a row.
-    pub async fn finish(mut self) {
+    /// Returns the rarer cases that the sequence met.
+    pub async fn finish(mut self) -> BTreeSet<&'static str> {
         self.apply(Step::Schedule(None)).await;
         self.apply(Step::JumpTo(self.model.now + 2 * DAY)).await;
         self.compare_events(self.app().settled_events(self.model.events.len()).await);
@@ -62,26 +81,35 @@ impl Driver {
         self.app().clock.advance_ms(MINUTE);
         let is_exact = async || self.app().index_rows("members") == rows;
         eventually("the group index holds only live members", is_exact).await;
+        self.model.met.clone()
     }
 
-    fn app(&self) -> &TestApp {
+    pub fn app(&self) -> &TestApp {
         &self.replicas[self.turn]
     }
 
     async fn apply(&mut self, step: Step) {
         let app = self.app().client();
         let now = self.model.now;
+        let voids_all = match step {
+            Step::SetGroupRule { rule, .. } => rule.deadline(now) > now,
+            Step::DeletePrefix(_) | Step::DeleteGroupRule(_) | Step::Join(..) | Step::CutOff { .. } | Step::Restart => {
+                true
+            }
+            _ => false,
+        };
+        if voids_all {
+            self.copies[self.turn].void_all();
+        }
         match step {
             Step::Single(key, call) => {
                 let result = wire::send_alone(&app, &self.tokens.operation(key, &call)).await;
-                let expected = self.model.call(key, &call);
-                self.compare(result, expected);
+                self.follow(key, &call, result);
             }
             Step::Batch(calls) => {
                 let operations = calls.iter().map(|(key, call)| self.tokens.operation(key, call));
                 for (result, (key, call)) in app.batch(operations).await.into_iter().zip(&calls) {
-                    let expected = self.model.call(key, call);
-                    self.compare(result, expected);
+                    self.follow(key, call, result);
                 }
             }
             Step::DeletePrefix(prefix) => {
@@ -89,20 +117,31 @@ impl Driver {
                 let answer = app.delete(&format!("/v1/cache?prefix={}", encode(prefix)));
                 answer.await.assert_fields(json!({"deleted": deleted}));
             }
-            Step::TakeLease { key, hold } => {
-                let path = format!("/v1/leases/{}?wait=0&hold={hold}ms", encode(key));
+            Step::TakeLease { key, hold, max_age } => {
+                let path = format!("/v1/leases/{}?wait=0&hold={hold}ms&max_age={max_age}ms", encode(key));
                 let answer = app.post(&path).await;
-                match answer.assert_status(self.model.take_lease(key, hold)).status {
-                    200 => _ = answer.assert_body(&self.model.entries[key].value),
-                    201 => self.tokens.leases.push(answer.string("lease")),
-                    _ => _ = answer.assert_problem(409, "lease_held"),
-                }
+                let header = |name| answer.headers.get(name).map(|value| value.to_str().unwrap());
+                let ttl_ms = header("curfew-ttl-ms").map(|ms| ms.parse().unwrap());
+                let expected = match self.outdated_copy(key, max_age, header("etag"), ttl_ms) {
+                    Some(copy) => Leasing::Value(wire::value_of(&copy)),
+                    None => {
+                        // A quota's ETag is first seen in a read.
+                        let version = self.model.entries.get(key).map(|entry| entry.version);
+                        if let Some((version, etag)) = version.zip(header("etag")) {
+                            assert_eq!(self.tokens.etags.entry(version).or_insert(etag.into()), etag);
+                        }
+                        self.copies[self.turn].confirm(key, &self.model);
+                        self.model.take_lease(key, hold)
+                    }
+                };
+                assert_eq!(leasing(&answer), expected);
+                self.tokens.leases.extend((expected == Leasing::Given).then(|| answer.string("lease")));
             }
             Step::ReleaseLease(index) => {
-                self.model.leases[index].released = true;
                 let (key, token) = (self.model.leases[index].key, &self.tokens.leases[index]);
-                let path = format!("/v1/leases/{}?lease={token}", encode(key));
-                app.delete(&path).await.assert_status(204);
+                let answer = app.delete(&format!("/v1/leases/{}?lease={token}", encode(key))).await;
+                assert_eq!(leasing(&answer), self.model.release_lease(index));
+                self.copies[self.turn].confirm(key, &self.model);
             }
             Step::SetGroupRule { group, rule, grace } => {
                 let body = merge(wire::rule(rule), json!({"grace": duration(grace)}));
@@ -130,11 +169,12 @@ impl Driver {
             }
             Step::Members(group) => self.compare_listing(Some(group)).await,
             Step::CutOff { group, grace } => {
-                self.model.cut_offs.insert(group, (now, now + grace));
-                self.model.leases.iter_mut().for_each(|lease| _ = lease.cut_off.insert(group));
-                let members = self.model.clamp(group, now + grace);
+                let (members, in_doubt) = self.model.cut_off(group, grace);
                 let answer = app.post(&format!("/v1/groups/{group}/cutoff?grace={grace}ms"));
                 answer.await.assert_fields(json!({"members": members}));
+                for key in in_doubt {
+                    app.delete(&format!("/v1/cache/{}", encode(key))).await.assert_status(204);
+                }
             }
             Step::Sweep(sweep) => {
                 let live = self.model.sweep(sweep);
@@ -178,67 +218,6 @@ impl Driver {
             eventually("the schedule runs", async || next_run().await > instant).await;
             app.await_sweeps(1).await;
         }
-    }
-
-    fn compare(&mut self, mut result: Value, expected: Expected) {
-        let status = result["status"].as_u64().unwrap() as u16;
-        let mut fields = match expected {
-            Ok(fields) => fields,
-            Err(statuses) => return assert!(statuses.contains(&status), "{result}, not {statuses:?}"),
-        };
-        assert!(status < 300, "{result}, not {fields}");
-        if let Some(version) = fields["etag"].as_u64() {
-            let etags = &mut self.tokens.etags;
-            if version as usize > etags.len() {
-                let etag = result["etag"].as_str().unwrap().to_owned();
-                assert!(!etags.contains(&etag), "{result} repeats an ETag");
-                etags.push(etag);
-            }
-            fields["etag"] = etags[version as usize - 1].clone().into();
-        }
-        if let Some(groups) = result["groups"].as_array_mut() {
-            groups.sort_by_key(|group| group.as_str().map(String::from));
-        }
-        result["text"] = wire::value_of(&result).into();
-        assert_fields(&result, fields);
-    }
-
-    async fn compare_listing(&self, group: Option<Name>) {
-        let path = group.map_or("/v1/cache".into(), |group| format!("/v1/groups/{group}/members"));
-        let listed = self.app().entries(&format!("{path}?limit=4")).await;
-        let lifetimes = listed.iter().map(|entry| entry["ttl_ms"].as_i64());
-        let actual = BTreeMap::from_iter(column(&listed, "key").into_iter().zip(lifetimes));
-        let entries = self.model.entries.iter();
-        let expected = entries
-            .filter(|(_, entry)| group.is_none_or(|group| entry.groups.contains(group)))
-            .map(|(key, entry)| (key.to_string(), entry.ttl_ms(self.model.now)));
-        assert_eq!(actual, expected.collect());
-    }
-
-    async fn compare_forecast(&self) {
-        let answer = self.app().get("/v1/admin/forecast?horizon=1h&step=1h").await;
-        let forecast = answer.assert_ok().json();
-        let mut expected = [0; 3];
-        for entry in self.model.entries.values() {
-            let left = entry.ttl_ms(self.model.now);
-            expected[left.map_or(2, |left| usize::from(left >= HOUR))] += 1;
-        }
-        let keys = |amount: &Value| amount["keys"].as_u64().unwrap();
-        let within = answer.array("buckets").iter().map(keys).sum();
-        assert_eq!([within, keys(&forecast["later"]), keys(&forecast["never"])], expected);
-    }
-
-    fn compare_events(&self, events: Vec<Value>) {
-        let record = |event: &Value| {
-            let key = event["key"].as_str().unwrap().to_owned();
-            (key, unix_ms(&event["expires_at"]), wire::value_of(event))
-        };
-        let mut actual: Vec<_> = events.iter().map(record).collect();
-        let mut expected = self.model.events.clone();
-        actual.sort();
-        expected.sort();
-        let difference = actual.iter().zip(&expected).find(|(one, other)| one != other);
-        assert_eq!((difference, actual.len()), (None, expected.len()));
     }
 }
 
