@@ -14,7 +14,7 @@ pub const MAX_GROUPS: usize = 16;
 pub struct Key(Arc<str>);
 
 impl Key {
-    pub fn parse(text: String) -> Parsed<Self> {
+    pub fn parse(text: &str) -> Parsed<Self> {
         match text.trim() {
             "" => Err("it is empty or only white space; send 1 to 1,024 bytes of UTF-8".into()),
             _ if text == "." || text == ".." => Err("clients rewrite `.` and `..` in a URL; send another key".into()),
@@ -32,7 +32,7 @@ impl Deref for Key {
 }
 
 /// For keys, and for the prefixes and patterns that match them.
-pub fn within_key_length(text: String) -> Parsed<String> {
+pub fn within_key_length(text: &str) -> Parsed<&str> {
     match text.len() {
         ..=MAX_KEY_BYTES => Ok(text),
         length => Err(format!("it is {length} bytes long; send at most 1,024")),

@@ -140,7 +140,7 @@ pub fn scope(caller: &Caller, fields: &Fields) -> Result<Scope> {
 }
 
 pub fn parse_pattern(text: &str) -> Parsed<String> {
-    if text.is_empty() { Err("it is empty; send a value".into()) } else { within_key_length(text.to_owned()) }
+    if text.is_empty() { Err("it is empty; send a value".into()) } else { within_key_length(text).map(str::to_owned) }
 }
 
 pub fn parse(caller: &Caller, json: &[u8]) -> Result<Plan> {

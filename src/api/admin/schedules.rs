@@ -110,7 +110,7 @@ async fn put(mut call: Call) -> Result<Json<ScheduleJson>> {
     let fields = Fields::from_json(&body, SCHEDULE.fields)?;
     let zone = rule::zone(&call.caller, &fields)?;
     let now = call.caller.now();
-    let cron = fields.parsed(&CRON, |text| within_key_length(text.trim().to_owned()))?.unwrap_or_default();
+    let cron = fields.parsed(&CRON, |text| within_key_length(text.trim()).map(str::to_owned))?.unwrap_or_default();
     let calendar = Calendar::parse_new(&cron, &zone).map_err(|why| (CRON.name, why))?;
     let next_run = Rule::Repeating(calendar).deadline(now, now)?.0;
     let plan = plan::parse(&call.caller, fields.json(&SWEEP_TO_START).unwrap_or_default().as_bytes())?;

@@ -114,7 +114,7 @@ impl Caller {
         if wider { Ok(()) } else { self.require_within(prefix) }
     }
 
-    pub fn key(&self, parameter: &str, text: String) -> Result<Key> {
+    pub fn key(&self, parameter: &str, text: &str) -> Result<Key> {
         let key = Key::parse(text).map_err(|why| Problem::invalid(parameter, why))?;
         self.require_within(&key).map(|()| key)
     }

@@ -1,5 +1,7 @@
 //! A request as a handler gets it, once the caller and the query have been checked.
 
+use std::borrow::Cow;
+
 use axum::http::{HeaderMap, Uri, header::AsHeaderName};
 use bytes::Bytes;
 
@@ -38,14 +40,14 @@ impl Call {
     }
 
     /// The path's parameter, percent-decoded exactly once.
-    pub fn path_parameter(&self, param: &Param) -> Result<String> {
+    pub fn path_parameter(&self, param: &Param) -> Result<Cow<'_, str>> {
         let path = self.uri.path();
         let decoded = percent_decoded(&path[self.around.0..path.len() - self.around.1]);
-        decoded.map(Into::into).ok_or_else(|| Problem::invalid(param.name, "it is not UTF-8 once percent-decoded"))
+        decoded.ok_or_else(|| Problem::invalid(param.name, "it is not UTF-8 once percent-decoded"))
     }
 
     pub fn key(&self) -> Result<Key> {
-        self.caller.key(KEY.name, self.path_parameter(&KEY)?)
+        self.caller.key(KEY.name, &self.path_parameter(&KEY)?)
     }
 
     pub fn name(&self) -> Result<Name> {

@@ -78,7 +78,10 @@ pub fn entry(entry: Entry, now: Millis) -> Response {
     headers
         .insert(header::CONTENT_TYPE, label(value.content_type).unwrap_or(const { HeaderValue::from_static(BINARY) }));
     headers.extend(label(value.content_encoding).map(|encoding| (header::CONTENT_ENCODING, encoding)));
-    headers.insert(header::CONTENT_LENGTH, entry.size.into());
+    // hyper counts a body itself, but the answer to a HEAD has none.
+    if value.body.is_empty() {
+        headers.insert(header::CONTENT_LENGTH, entry.size.into());
+    }
     // A stored page must not run as this origin.
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
     headers.insert(header::CONTENT_SECURITY_POLICY, const { HeaderValue::from_static("sandbox") });

@@ -13,6 +13,13 @@ use tokio::{
     net::TcpStream,
 };
 
+/// Copying a small answer's head and body together costs less than `writev` does over `send`.
+const JOIN_UP_TO_BYTES: usize = 4 << 10;
+
+thread_local! {
+    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
 tokio::task_local! {
     static STREAM: RefCell<TcpStream>;
 }
@@ -53,7 +60,14 @@ impl<F> AsyncWrite for Socket<F> {
     }
 
     fn poll_write_vectored(self: Pin<&mut Self>, context: &mut Context, parts: &[IoSlice]) -> Poll<io::Result<usize>> {
-        stream(|stream| stream.poll_write_vectored(context, parts))
+        if parts.iter().map(|part| part.len()).sum::<usize>() > JOIN_UP_TO_BYTES {
+            return stream(|stream| stream.poll_write_vectored(context, parts));
+        }
+        JOINED.with_borrow_mut(|joined| {
+            joined.clear();
+            parts.iter().for_each(|part| joined.extend_from_slice(part));
+            stream(|stream| stream.poll_write(context, joined))
+        })
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -203,7 +203,7 @@ async fn join(mut call: Call) -> Result<Json<MembersAdded>> {
     let name = name(&call)?;
     let body = call.body(LARGE_BODY_BYTES).await?;
     let named: HashSet<_> = Fields::from_json(&body, MEMBERS.fields)?.list(&KEYS)?.into_iter().collect();
-    let keys = named.into_iter().map(|key| call.caller.key("keys", key)).collect::<Result<Vec<_>>>()?;
+    let keys = named.into_iter().map(|key| call.caller.key("keys", &key)).collect::<Result<Vec<_>>>()?;
     let joined = call.store().groups.join(&name, &keys).await?;
     let missing = keys.len() as u64 - joined.added - joined.crowded;
     Ok(Json(MembersAdded { added: joined.added, missing, crowded: Some(joined.crowded).filter(|&count| count > 0) }))

@@ -21,7 +21,7 @@ use crate::{
 
 pub const PREFIX: Typed<String> =
     Param::new("prefix", Kind::Filter, "Only keys that start with this. No character is special.")
-        .parsed(|text| within_key_length(text.to_owned()));
+        .parsed(|text| within_key_length(text).map(str::to_owned));
 pub const LIMIT: Typed<i64, i64> =
     Param::integer::<1, 1000>("limit", "The most to answer with; {default} by default.").or("100");
 const CURSOR: Typed<Cursor> = Param::new("cursor", Kind::Filter, "The last page's `cursor`.").parsed(Cursor::parse);

@@ -119,7 +119,7 @@ pub fn plan(caller: &Caller, key: Key, fields: &Fields, verb: Verb) -> Result<(O
 /// Runs a single call's operation.
 pub async fn perform(call: &Call, key: Key, verb: Verb) -> Result<Response> {
     let (operation, pending) = plan(&call.caller, key, &call.query, verb)?;
-    let outcome = call.store().entries.run(operation).await;
+    let outcome = call.store().entries.run(Box::new(operation)).await;
     let now = call.caller.now();
     let with_etag = |mut response: Response, etag: Option<Etag>| {
         response.headers_mut().extend(etag.map(|etag| (header::ETAG, respond::etag(etag))));

@@ -12,7 +12,7 @@ use futures_util::{
 };
 
 use super::{
-    dispatch::{Entries, live},
+    dispatch::{Entries, live, wanted_by},
     policy,
 };
 use crate::{
@@ -111,7 +111,7 @@ impl Entries {
     ) -> Result<()> {
         let ask = |read: &Operation| match self.recent(read) {
             Some(copy) => Either::Left(ready(Ok(Some(copy)))),
-            None => Either::Right(self.reader.look(&read.key, read.action.reads_body())),
+            None => Either::Right(self.reader.look(&read.key, wanted_by(read))),
         };
         let looks: Vec<_> = reads.iter().map(ask).collect();
         let first = outcomes.len();

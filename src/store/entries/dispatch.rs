@@ -17,7 +17,7 @@ use crate::{
         format::keys::Partition,
         memory::AnswerLimit,
         namespace::Namespace,
-        reads::{Reader, SharedReads, Snapshot, copies::KeyId},
+        reads::{Reader, SharedReads, Snapshot, Want, copies::KeyId},
         writes::Writer,
     },
 };
@@ -58,7 +58,8 @@ impl Entries {
         &self.shared.policy
     }
 
-    pub async fn run(&self, mut operation: Operation) -> Result<Outcome> {
+    /// The operation is boxed, or each level of this future would hold a copy, and every request would pay to move them.
+    pub async fn run(&self, mut operation: Box<Operation>) -> Result<Outcome> {
         if let Some(refusal) = self.policy().refusal(&mut operation.action, &self.namespace) {
             return refusal;
         }
@@ -71,7 +72,7 @@ impl Entries {
     async fn read_one(&self, read: &Operation) -> Result<Outcome> {
         let seen = match self.recent(read) {
             Some(copy) => Some(copy),
-            None => self.reader.look(&read.key, read.action.reads_body()).await?,
+            None => self.reader.look(&read.key, wanted_by(read)).await?,
         };
         let entry = match live(seen, self.namespace.now()) {
             Some(seen) if read.action.reads_body() => self.reader.with_body(seen).await?,
@@ -87,7 +88,7 @@ impl Entries {
         self.reader.recent(&read.key, max_age)
     }
 
-    pub(super) async fn write_one(&self, operation: Operation) -> Result<Outcome> {
+    pub(super) async fn write_one(&self, operation: Box<Operation>) -> Result<Outcome> {
         let partition = self.namespace.partition_of(&operation.key)?;
         let _changed = scopeguard::guard(self.changed_by(&operation), |id| self.announce(id));
         self.writer.write_one(partition, operation, &self.one_value).await
@@ -127,4 +128,12 @@ impl Entries {
 
 pub(super) fn live(seen: Option<Arc<Snapshot>>, now: Millis) -> Option<Arc<Snapshot>> {
     seen.filter(|seen| seen.header.fixed.is_live(now))
+}
+
+pub(super) fn wanted_by(read: &Operation) -> Want {
+    match read.action {
+        Action::Get { with_body: false, max_age: 0, .. } | Action::Inspect => Want::Header,
+        Action::Get { max_age: 1.., .. } => Want::Copy,
+        _ => Want::Value,
+    }
 }

@@ -8,7 +8,7 @@ use crate::{
         name::Key,
         operation::{Action, Lease, Operation, Outcome},
     },
-    store::error::Result,
+    store::{error::Result, reads::Want},
 };
 
 pub struct RefillTerms {
@@ -40,14 +40,13 @@ impl Entries {
         let id = copies.id(key);
         let mut give_up = std::pin::pin!(give_up);
         let mut recent = self.reader.recent(key, terms.max_age);
-        let mut waited = false;
+        let mut want = if terms.max_age > 0 { Want::Copy } else { Want::Value };
         let mut given_up = false;
         loop {
             let stamp = copies.stamp(id);
             let seen = match recent.take() {
                 Some(copy) => Some(copy),
-                // Waiters wake together, so they look at the header alone and then share one fetch.
-                None => self.reader.look(key, !waited).await?,
+                None => self.reader.look(key, want).await?,
             };
             let now = self.namespace.now();
             let held = seen.as_ref().is_some_and(|seen| seen.header.is_held(seen.head(), now));
@@ -67,7 +66,7 @@ impl Entries {
                 return Ok(Refill::StillHeld);
             } else if !held {
                 match self
-                    .write_one(Operation { key: key.clone(), action: Action::TakeLease { hold: terms.hold } })
+                    .write_one(Box::new(Operation { key: key.clone(), action: Action::TakeLease { hold: terms.hold } }))
                     .await?
                 {
                     Outcome::Leased(lease) => return Ok(Refill::Leased(lease)),
@@ -83,14 +82,15 @@ impl Entries {
                     () = &mut give_up => given_up = true,
                 }
             }
-            waited = true;
+            // Waiters wake together, so they look at the header alone and then share one fetch.
+            want = Want::Header;
         }
     }
 
     /// Hands a lease on. It gives the stand-in of the entry that the lease was to replace, if there is one.
     pub async fn release(&self, key: Key, lease: Lease) -> Result<Option<Entry>> {
-        self.write_one(Operation { key: key.clone(), action: Action::ReleaseLease(lease) }).await?;
-        let Some(seen) = self.reader.look(&key, false).await? else { return Ok(None) };
+        self.write_one(Box::new(Operation { key: key.clone(), action: Action::ReleaseLease(lease) })).await?;
+        let Some(seen) = self.reader.look(&key, Want::Header).await? else { return Ok(None) };
         let shown_until = seen.header.shown_until(seen.head());
         if seen.header.fixed.is_lease() || seen.header.fixed.etag != lease.generation {
             return Ok(None);

@@ -18,7 +18,7 @@ use crate::{
     domain::name::Key,
     store::{
         namespace::Namespace,
-        reads::{Reader, copies::KeyId},
+        reads::{Reader, Want, copies::KeyId},
     },
 };
 
@@ -69,7 +69,7 @@ impl Waiters {
         {
             pause = (pause * 2).min(SLOWEST_POLL);
             // After an error the waiters try for themselves, and so learn of the outage.
-            let seen = reader.look(&key, false).await.ok().flatten();
+            let seen = reader.look(&key, Want::Header).await.ok().flatten();
             let held = seen.is_some_and(|seen| seen.header.is_held(seen.head(), namespace.now()));
             // This task's own receiver is one, so the last caller has given up.
             let deserted = self.by_key.lock().get(&id).is_some_and(|sender| sender.receiver_count() == 1);

@@ -9,6 +9,7 @@ mod reader;
 mod snapshot;
 
 pub use self::{
+    probe::Want,
     reader::{Reader, SharedReads},
     snapshot::Snapshot,
 };

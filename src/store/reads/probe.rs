@@ -26,6 +26,17 @@ use crate::{
 /// entry has changed, as counters do all the time, that saves a round trip.
 const REREAD_BYTES: usize = 512;
 
+/// Finding a copy up to this size in memory costs more than Redis's sending it again, so only `max_age` keeps one.
+const TRIVIAL_BYTES: usize = 2 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Want {
+    Header,
+    Value,
+    /// The value, and a copy of it for later reads with `max_age`.
+    Copy,
+}
+
 /// What a look at a key found. `None` is a missing key.
 pub type Seen = Result<Option<Arc<Snapshot>>>;
 
@@ -34,6 +45,7 @@ pub struct Probe {
     pub key: Key,
     pub id: KeyId,
     pub partition: Partition,
+    pub want: Want,
     /// How many bytes to read, at most.
     pub count: usize,
     /// The copy to check.
@@ -70,7 +82,8 @@ impl Probe {
             None => {}
         }
         let Some(snapshot) = Snapshot::new(&self.key, reply)?.map(Arc::new) else { return Ok(None) };
-        if snapshot.is_whole() && !snapshot.header.fixed.is_lease() {
+        let worth_keeping = self.want == Want::Copy || snapshot.length() > TRIVIAL_BYTES;
+        if worth_keeping && snapshot.is_whole() && !snapshot.header.fixed.is_lease() {
             copies.keep(self.id, &snapshot);
             copies.confirm(self.id, &snapshot, sent_at, stamp);
         }
@@ -113,7 +126,7 @@ impl Job for ProbeJob {
                 jobs[place].probe.use_copy(&namespace);
             }
             let probe = &jobs[place].probe;
-            let command = *by_key.entry((probe.id, probe.count)).or_insert(senders.len());
+            let command = *by_key.entry((probe.id, probe.count, probe.want)).or_insert(senders.len());
             if senders.get(command).is_some_and(|&(sender, _)| jobs[sender].probe.key == probe.key) {
                 commands.push(command);
             } else {

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::{
     fetch::Fetches,
     heads::{USUAL_HEADER_BYTES, into_bytes},
-    probe::{Probe, ProbeJob, Probed, Seen},
+    probe::{Probe, ProbeJob, Probed, Seen, Want},
     snapshot::Snapshot,
 };
 use crate::{
@@ -49,10 +49,10 @@ impl Reader {
         Some(copy)
     }
 
-    /// Asks Redis what the key holds, live or not. The snapshot has the whole header and, `for_value`, often the body.
+    /// Asks Redis what the key holds, live or not. The snapshot has the whole header and often the body too.
     /// The question is queued at once, so several can be asked before any is awaited.
-    pub fn look(&self, key: &Key, for_value: bool) -> impl Future<Output = Seen> + use<'_> {
-        let asked = self.ask(key, for_value);
+    pub fn look(&self, key: &Key, want: Want) -> impl Future<Output = Seen> + use<'_> {
+        let asked = self.ask(key, want);
         async move {
             let (probe, answer) = asked?;
             let seen = match answer.await.unwrap_or_else(|_| Probed::Failed(Fault::stopping())) {
@@ -61,7 +61,7 @@ impl Reader {
                 Probed::Failed(_) | Probed::Refused => Box::pin(self.look_alone(&probe)).await?,
             };
             let Some(snapshot) = seen else { return Ok(None) };
-            if for_value && probe.copy.is_none() && !snapshot.header.fixed.is_lease() {
+            if want != Want::Header && probe.copy.is_none() && !snapshot.header.fixed.is_lease() {
                 let usual = self.usual_length.load(Relaxed);
                 self.usual_length.store((usual * 15 + snapshot.length().min(2 * MOST_LOOK_BYTES)) / 16, Relaxed);
             }
@@ -79,11 +79,11 @@ impl Reader {
         if count > MOST_LOOK_BYTES { LEAST_LOOK_BYTES } else { count }
     }
 
-    fn ask(&self, key: &Key, for_value: bool) -> Result<(Probe, oneshot::Receiver<Probed>)> {
+    fn ask(&self, key: &Key, want: Want) -> Result<(Probe, oneshot::Receiver<Probed>)> {
         let namespace = &self.namespace;
-        let count = if for_value { self.look_bytes() } else { USUAL_HEADER_BYTES };
+        let count = if want == Want::Header { USUAL_HEADER_BYTES } else { self.look_bytes() };
         let partition = namespace.partition_of(key)?;
-        let mut probe = Probe { key: key.clone(), id: namespace.copies.id(key), partition, count, copy: None };
+        let mut probe = Probe { key: key.clone(), id: namespace.copies.id(key), partition, want, count, copy: None };
         probe.use_copy(namespace);
         let (reply, answer) = oneshot::channel();
         let job = ProbeJob { namespace: namespace.clone(), probe: probe.clone(), reply };

@@ -4,7 +4,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use bytes::{Buf, BufMut};
 use redis::Cmd;
 
-use super::encode::Moment;
+use super::moment::Moment;
 use crate::{
     domain::{
         Millis,

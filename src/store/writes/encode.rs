@@ -3,10 +3,9 @@
 use bytes::BufMut;
 use redis::Cmd;
 
-use super::{counting, group_rules::KnownRules};
+use super::{counting, group_rules::KnownRules, moment::Moment};
 use crate::{
     domain::{
-        Millis,
         entry::{Conditions, Etag, JSON, Tags},
         expiry::{Expiry, Resolved},
         operation::{Action, Increment, LEASE_LIFETIME, Lease, Operation, Outcome, Terms},
@@ -28,17 +27,6 @@ use crate::{
 
 /// Lua takes about 1 µs a KB. Past this size it is cheaper to set the value aside and have the script rename it.
 const STAGE_ABOVE_BYTES: usize = 768;
-
-/// What holds for all the operations of one round trip.
-#[derive(Clone, Copy)]
-pub struct Moment {
-    pub now: Millis,
-    /// Counters' periods up to here are closed, though this replica's clock may not have reached it.
-    pub closed: Millis,
-    pub redis_full: bool,
-    /// The round has one run, which may read values of any size.
-    pub reads_large: bool,
-}
 
 /// An operation with its rule resolved, ready to send.
 pub struct Prepared {

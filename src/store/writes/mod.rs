@@ -6,6 +6,7 @@ mod counting;
 mod decode;
 mod encode;
 mod group_rules;
+mod moment;
 mod plain;
 mod round;
 mod writer;

@@ -53,7 +53,7 @@ pub enum PlainResult {
 pub struct PlainPut {
     pub context: Arc<PlainContext>,
     pub partition: Partition,
-    pub operation: Operation,
+    pub operation: Box<Operation>,
     pub reply: oneshot::Sender<PlainResult>,
 }
 
@@ -86,7 +86,7 @@ impl PlainPut {
     }
 
     fn hand_back(self) {
-        let _ = self.reply.send(PlainResult::NotApplied(Box::new(self.operation)));
+        let _ = self.reply.send(PlainResult::NotApplied(self.operation));
     }
 }
 

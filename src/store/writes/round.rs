@@ -9,8 +9,9 @@ use tokio::sync::oneshot;
 
 use super::{
     decode::Unsettled,
-    encode::{Moment, Scratch, Step, prepare},
+    encode::{Scratch, Step, prepare},
     group_rules::KnownRules,
+    moment::Moment,
 };
 use crate::{
     domain::{

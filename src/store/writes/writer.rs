@@ -39,7 +39,7 @@ impl Writer {
     pub async fn write_one(
         &self,
         partition: Partition,
-        mut operation: Operation,
+        mut operation: Box<Operation>,
         limit: &Arc<AnswerLimit>,
     ) -> Result<Outcome> {
         if is_plain(&operation.action) && operation.action.body_bytes() <= LARGE_BYTES {
@@ -51,10 +51,10 @@ impl Writer {
             operation = match answer.await.unwrap_or_else(|_| PlainResult::Failed(Fault::stopping())) {
                 PlainResult::Stored(outcome) => return Ok(outcome),
                 PlainResult::Failed(fault) => return Err(fault.for_write().into()),
-                PlainResult::NotApplied(operation) => *operation,
+                PlainResult::NotApplied(operation) => operation,
             };
         }
-        self.write(partition, vec![operation], limit.clone()).await.swap_remove(0)
+        self.write(partition, vec![*operation], limit.clone()).await.swap_remove(0)
     }
 
     /// Applies operations on one partition in order, each at most once.

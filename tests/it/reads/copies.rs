@@ -9,7 +9,7 @@ async fn with_a_copy(value: &str) -> (TestApp, TestApp) {
     let first = TestApp::start().await;
     let second = first.replica().await;
     second.put("/v1/cache/k?ttl=2h&groups=g", value).await.assert_ok();
-    first.get("/v1/cache/k").await.assert_body(value);
+    first.get("/v1/cache/k?max_age=1s").await.assert_body(value);
     (first, second)
 }
 
@@ -69,7 +69,7 @@ async fn each_check_renews_the_confirmation() {
 async fn max_age_never_shows_a_copy_past_its_deadline_and_remembers_no_miss() {
     let first = TestApp::at("2027-01-03T23:59:59.990Z").await;
     first.put("/v1/cache/k?expires=midnight&stale=1h", "sunday").await.assert_ok();
-    first.get("/v1/cache/k").await.assert_body("sunday");
+    first.get("/v1/cache/k?max_age=1h").await.assert_body("sunday");
     first.clock.advance_ms(10);
     first.get("/v1/cache/k?max_age=1h").await.assert_miss();
     first.replica().await.put("/v1/cache/k", "monday").await.assert_ok();
@@ -113,6 +113,7 @@ async fn caller_reads_its_own_writes_while_a_crowd_confirms_the_key() {
     let app = TestApp::builder().flags(&["--threads", "4"]).start().await;
     let reader = |client: Client| async move {
         loop {
+            client.get("/v1/cache/k?max_age=1ms").await;
             client.get("/v1/cache/k").await;
         }
     };

@@ -128,7 +128,7 @@ fn plan(caller: &Caller, raw: &RawValue, default_key: impl FnOnce() -> Option<St
         !matches!(value.get(), "null" | "[]") || takes(params, name) || !takes(OPERATION.fields, name)
     });
     let fields = Fields::from_object(object, params)?;
-    let key = caller.key("key", fields.text(&KEY)?.unwrap_or_default().into_owned())?;
+    let key = caller.key("key", &fields.text(&KEY)?.unwrap_or_default())?;
     let mut verb = read_verb(&fields)?;
     if let Verb::Increment { idempotency_key: own @ None } | Verb::Charge { idempotency_key: own @ None } = &mut verb {
         *own = default_key();
