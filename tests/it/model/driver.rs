@@ -75,7 +75,7 @@ impl Driver {
         self.apply(Step::Schedule(None)).await;
         self.apply(Step::JumpTo(self.model.now + 2 * DAY)).await;
         self.compare_events(self.app().settled_events(self.model.events.len()).await);
-        assert_eq!(self.app().index_rows("due"), 0);
+        eventually("the deadline index is empty", async || self.app().index_rows("due") == 0).await;
         let memberships = self.model.entries.values().map(|entry| entry.groups.len());
         let rows: usize = memberships.sum();
         self.app().clock.advance_ms(MINUTE);

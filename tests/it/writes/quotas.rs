@@ -168,7 +168,7 @@ async fn quota_stays_in_a_group_that_it_joined_as_its_deadline_moves() {
     charge(&app, "minute=5").await;
     app.post_json("/v1/groups/g/members", json!({"keys": ["k"]})).await.assert_fields(json!({"added": 1}));
     assert_eq!(charge(&app, "minute=5&day=5").await, json!({"minute": 2, "day": 1}));
-    app.clock.advance_ms(HOUR as i64);
+    app.clock.advance_ms(HOUR);
     app.post("/v1/groups/g/cutoff").await.assert_fields(json!({"members": 1}));
     assert_eq!(look(&app, "day=5").await, json!({"day": 0}));
 }
