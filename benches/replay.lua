@@ -1,18 +1,24 @@
 -- A wrk script that sends prepared HTTP requests in a cycle and prints its result as one JSON line.
 --
--- Arguments: the file of requests (each is its length, a newline and its bytes), the pause between
--- a connection's requests in milliseconds, text that no answer may hold, and the first serial number.
--- luacheck: std luajit, globals setup init request delay response done failed
+-- Arguments: the file of requests (each is its length, a newline and its bytes), the mean pause between
+-- a connection's requests in milliseconds, text that no answer may hold, the first serial number, and
+-- the count of requests after which to print "sent".
+-- luacheck: std luajit, globals setup init request delay response done failed created
 
 -- Replaced by a number of the same width that is never used twice.
 local SERIAL = string.rep("#", 16)
 
 local requests, has_serial, position, serial = {}, {}, 0, 0
-local threads = {}
+local threads, unsent = {}, 0
 
 local function next_serial()
   serial = serial + 1
   return string.format("%016.0f", serial)
+end
+
+local function say(line)
+  print(line)
+  io.stdout:flush()
 end
 
 function setup(thread)
@@ -21,8 +27,8 @@ end
 
 function init(args)
   local path, pause_ms, failure = args[1], tonumber(args[2]), args[3]
-  serial = tonumber(args[4])
-  failed = 0
+  serial, unsent = tonumber(args[4]), tonumber(args[5])
+  failed, created = 0, 0
 
   local file = assert(io.open(path, "rb"))
   for length in file:lines() do
@@ -34,19 +40,22 @@ function init(args)
 
   -- wrk does extra work for each hook that exists, so only those in use are defined.
   if pause_ms > 0 then
-    delay = function() return pause_ms end
+    -- Equal pauses would keep all the connections in step.
+    delay = function() return math.random(0, 2 * pause_ms) end
   end
   if failure ~= "" then
-    response = function(_, _, body)
+    response = function(status, _, body)
+      if status == 201 then created = created + 1 end
       if body:find(failure, 1, true) then failed = failed + 1 end
     end
   end
 
-  print("ready")
-  io.stdout:flush()
+  say("ready")
 end
 
 function request()
+  unsent = unsent - 1
+  if unsent == 0 then say("sent") end
   position = position % #requests + 1
   if has_serial[position] then
     return (requests[position]:gsub(SERIAL, next_serial))
@@ -57,9 +66,9 @@ end
 function done(summary, latency)
   local errors = summary.errors
   print(string.format(
-    '{"requests":%d,"us":%d,"p50_us":%d,"p99_us":%d,'
+    '{"requests":%d,"us":%d,"p50_us":%d,"p99_us":%d,"created":%d,'
       .. '"errors":{"error statuses":%d,"socket errors":%d,"timeouts":%d,"failed operations":%d}}',
-    summary.requests, summary.duration, latency:percentile(50), latency:percentile(99),
+    summary.requests, summary.duration, latency:percentile(50), latency:percentile(99), threads[1]:get("created"),
     errors.status, errors.connect + errors.read + errors.write, errors.timeout, threads[1]:get("failed")
   ))
 end

@@ -1,4 +1,4 @@
-"""Runs the chosen sections in turn. Tables go to stdout, progress to stderr."""
+"""Runs the chosen sections in turn. Markdown goes to stdout."""
 
 import resource
 import signal
@@ -10,12 +10,13 @@ from .failure import BenchError
 from .options import Options, parse_options
 from .report import Report
 from .sections import (
-    batches,
+    backup,
     bulk,
+    costs,
+    crowd,
     deadline,
     events,
-    memory,
-    overheads,
+    midnight,
     overload,
     setup,
     throughput,
@@ -23,42 +24,54 @@ from .sections import (
     wide,
 )
 
-SECTIONS: dict[str, Callable[[Options, Report], None]] = {
-    "throughput": throughput.run,
-    "limit": overheads.limit,
-    "single": overheads.single_client,
-    "costs": overheads.feature_costs,
-    "batches": batches.run,
-    "memory": memory.run,
-    "bulk": bulk.run,
-    "reports": walks.reports,
-    "deadline": deadline.run,
-    "events": events.run,
-    "mixed": overload.mixed,
-    "large": overload.large_values,
-    "idle": overload.idle_connections,
-    "wide": wide.run,
-    "walks": walks.run,
+Section = Callable[[Options, Report], None]
+
+# The sections under each heading of docs/performance.md.
+CHAPTERS: dict[str, dict[str, Section]] = {
+    "Beside servers on Redis": {"throughput": throughput.on_redis},
+    "Beside caches in their own memory": {"local": throughput.in_memory},
+    "Crowds": {"crowd": crowd.run, "midnight": midnight.run, "deadline": deadline.run},
+    "What calls cost": {
+        "single": costs.single_client,
+        "batches": costs.batches,
+        "quotas": costs.quotas,
+        "replica": costs.replica,
+        "memory": costs.memory,
+        "baseline": costs.baseline,
+    },
+    "Heavy work": {
+        "bulk": bulk.run,
+        "backup": backup.run,
+        "events": events.run,
+        "beside": overload.beside_large,
+        "large": overload.large_values,
+    },
 }
+# Single short runs of every call, which are too noisy to publish. They run only when named.
+SURVEYS: dict[str, Section] = {"wide": wide.run, "walks": walks.run}
 
 
 def main() -> None:
-    titles = {name: str(section.__doc__).removesuffix(".") for name, section in SECTIONS.items()}
-    options = parse_options(titles)
+    usual = {name: run for sections in CHAPTERS.values() for name, run in sections.items()}
+    options = parse_options({name: str(run.__doc__) for name, run in (usual | SURVEYS).items()})
 
     # Unwinding stops the servers.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
-    report = Report()
+    report, timings = Report(), []
     setup.describe(options, report)
-    for name in options.sections:
-        started = time.monotonic()
-        report.heading(titles[name])
-        SECTIONS[name](options, report)
-        print(f"[{name} took {time.monotonic() - started:.0f} s]", file=sys.stderr)
+    for title, sections in (CHAPTERS | {"Surveys": SURVEYS}).items():
+        chosen = [name for name in sections if name in (options.sections or usual)]
+        if chosen:
+            report.heading(title)
+        for name in chosen:
+            started = time.monotonic()
+            sections[name](options, report)
+            timings.append(f"{name} {time.monotonic() - started:.0f}")
     report.summary()
+    print(f"\nSeconds taken: {', '.join(timings)}.", file=sys.stderr)
 
 
 try:

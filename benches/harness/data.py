@@ -4,7 +4,7 @@ import base64
 import random
 from dataclasses import dataclass
 
-SMALL = 256
+SMALL = 310
 MIB = 1024 * 1024
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from .curfew import Curfew, start_curfew
 from .data import Keys
 from .failure import require
 from .options import Options
 from .process import scratch_folder
-from .redis import start_cluster, start_redis
 from .report import Report, number
+from .servers.curfew import Curfew, start_curfew
+from .servers.redis import start_cluster, start_redis
 
 GROUP = "daily"
 

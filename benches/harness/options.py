@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .failure import require
-from .process import CPUS
 
 PROJECT = Path(__file__).parents[2]
 UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
-DEFAULTS = {"seconds": 1, "rounds": 3, "sizes": "100,200,256,2k,20k,100k,200k,1m", "keys": "1m"}
-QUICK = {"seconds": 1, "rounds": 1, "sizes": "200,2k,20k,200k", "keys": "100k"}
+DEFAULTS = {"seconds": 0.5, "rounds": 3, "sizes": "310,1100,23k,130k", "keys": "1m"}
+QUICK = {"seconds": 0.2, "rounds": 1, "keys": "100k"}
 
 
 @dataclass(frozen=True)
 class Options:
     binary: Path
+    baseline: Path | None
     sections: list[str]
     seconds: float
     rounds: int
@@ -53,6 +53,12 @@ def row_pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from error
 
 
+def program(text: str) -> Path:
+    if not (Path(text).is_file() and os.access(text, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a program")
+    return Path(text).resolve()
+
+
 def as_flags(settings: Mapping[str, object]) -> str:
     return " ".join(f"--{name} {value}" for name, value in settings.items())
 
@@ -67,18 +73,17 @@ def parse_options(sections: Mapping[str, str]) -> Options:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help="all of them by default")
+    add("sections", nargs="*", metavar="SECTION", help="by default all but wide and walks")
     add("--quick", action="store_true", help=f"other defaults: {as_flags(QUICK)}")
     add("--seconds", type=float, help="the length of one run of wrk")
     add("--rounds", type=amount, help="the runs of which a figure is the median")
-    add("--sizes", type=amounts, help="value sizes in bytes, for throughput")
-    add(
-        "--keys", type=amount, help="the keys in bulk, reports and deadline; a tenth in wide, walks"
-    )
-    add("--threads", type=amounts, default=f"1,{CPUS}", help="thread counts to try (%(default)s)")
+    add("--sizes", type=amounts, help="value sizes in bytes, for throughput and local")
+    add("--keys", type=amount, help="the keys in bulk and deadline; others take a share")
+    add("--baseline", type=program, help="another Curfew binary, for the section baseline")
+    add("--threads", type=amounts, default="1,2", help="thread counts to try (%(default)s)")
     add("--only", type=row_pattern, default="", help="a regex on rows: throughput, bulk, wide")
     add("--curfew-flags", type=shlex.split, default="", help="as in --curfew-flags='--pool-size 4'")
-    parser.set_defaults(**(QUICK if parser.parse_intermixed_args().quick else DEFAULTS))
+    parser.set_defaults(**DEFAULTS | (QUICK if parser.parse_intermixed_args().quick else {}))
     arguments = vars(parser.parse_intermixed_args())
     del arguments["quick"]
 
@@ -88,7 +93,8 @@ def parse_options(sections: Mapping[str, str]) -> Options:
         parser.error("--seconds must be from 0.1 to 60")
     if arguments["keys"] < 100_000:
         parser.error("--keys must be at least 100k")
-    arguments["sections"] = arguments["sections"] or list(sections)
+    if "baseline" in arguments["sections"] and not arguments["baseline"]:
+        parser.error("the section baseline needs --baseline")
     return Options(binary=curfew_binary(), **arguments)
 
 

@@ -1,11 +1,13 @@
 """Starts servers on loopback and reads what they use from /proc."""
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +21,25 @@ CPUS = len(os.sched_getaffinity(0))
 class Process:
     pid: int
 
+    def family(self) -> list[int]:
+        """This process and its children, in which nginx and Varnish do their work."""
+        members = [self.pid]
+        for entry in Path("/proc").glob("[0-9]*"):
+            # Any process may end while the others are being read.
+            with suppress(OSError):
+                if int(proc_field(f"{entry.name}/status", "PPid")) == self.pid:
+                    members.append(int(entry.name))
+        return members
+
     def cpu_seconds(self) -> float:
-        """User and system time of all threads. `stat` counts in 10 ms, too coarse for a second."""
-        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        """User and system time of the family. `stat` counts in 10 ms, which is too coarse."""
+        # Python lacks clock_getcpuclockid(3). This is the id that it gives on Linux.
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.family())
+
+    def kill(self) -> None:
+        for pid in self.family():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def peak_mib(self) -> float:
         """The most that was resident since the process started."""
@@ -79,7 +96,8 @@ def serving(command: Sequence[str], is_ready: Callable[[], bool]) -> Iterator[Pr
             yield Process(child.pid)
         except BenchError as error:
             log.seek(0)
-            error.add_note(f"--- {command[0]} logged:\n{''.join(log.readlines()[-5:])}")
+            error.add_note(f"--- {command[0]} logged:\n{''.join(log.readlines()[-8:])}")
             raise
         finally:
-            child.kill()
+            if child.poll() is None:
+                Process(child.pid).kill()

@@ -1,59 +1,64 @@
-"""The work on which Curfew and Webdis are compared. Each checks its answers before it is timed."""
+"""The work on which servers are compared. Each checks its answers before it is timed."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
-from .curfew import fill_entries
 from .data import SMALL, Keys, value_of, working_set
 from .failure import require
-from .options import Options
-from .redis import Redis, start_redis
 from .report import size_name
-from .service import Service
-from .webdis import LIFETIME_SECONDS
-from .wrk import CONNECTIONS, Load
+from .servers.service import Service
+from .wrk import Load, send_each
 
-# With more in flight, a run of a second would be mostly its start and its end.
-LARGE_VALUE_BYTES = 500_000
-LARGE_VALUE_CONNECTIONS = 16
-
-# Each check writes a value that no earlier one left behind.
-seeds = itertools.count(1)
+MIX_KEYS = Keys("item:", 5000)
+MIX_REQUESTS = 10_000
+MIX_READ_SHARE = 0.9
+MIX_SIZES = (100, 200_000)
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    size: int | None
     prepare: Callable[[Service], Load]
 
+    def on_one_connection(self) -> "Workload":
+        def prepare(service: Service) -> Load:
+            load = self.prepare(service)
+            # Fewer keys, or the warm-up would take longer than the runs.
+            return replace(load, requests=load.requests[:1000], connections=1)
 
-def connections_for(size: int) -> int:
-    return CONNECTIONS if size < LARGE_VALUE_BYTES else LARGE_VALUE_CONNECTIONS
+        return replace(self, prepare=prepare)
 
 
-def gets(size: int = SMALL) -> Workload:
+def store(service: Service, values: Mapping[str, bytes]) -> None:
+    """Stores the values through the server, and reads the first and the last back."""
+    keys = list(values)
+    send_each(service.port, Load([service.put(key, values[key]) for key in keys]))
+    for key in (keys[0], keys[-1]):
+        require(service.send(service.get(key)) == values[key], f"{service} returned other bytes")
+        require(service.expires(key), f"{service} set no expiry")
+
+
+def gets(size: int = SMALL, query: str = "", keys: Keys | None = None) -> Workload:
     def prepare(service: Service) -> Load:
-        requests = [service.get(key) for key in working_set(size).shuffled()]
-        require(service.send(requests[0]) == value_of(size), f"{service} returned other bytes")
-        return Load(requests, connections_for(size))
+        names, value = (keys or working_set(size)).shuffled(), value_of(size)
+        store(service, dict.fromkeys(names, value))
+        requests = [replace(get, path=get.path + query) for get in map(service.get, names)]
+        require(service.send(requests[0]) == value, f"{service} returned other bytes")
+        return Load(requests)
 
-    return Workload(f"GET {size_name(size)}", size, prepare)
+    return Workload(f"GET {size_name(size)}", prepare)
 
 
 def puts(size: int = SMALL) -> Workload:
     def prepare(service: Service) -> Load:
-        probe = value_of(size, next(seeds))
-        service.send(service.put("probe", probe))
-        require(service.send(service.get("probe")) == probe, f"{service} stored other bytes")
-        require(service.expires("probe"), f"{service} set no expiry")
         value = value_of(size)
-        requests = [service.put(key, value) for key in working_set(size).shuffled()]
-        return Load(requests, connections_for(size))
+        service.send(service.put("probe", value))
+        require(service.send(service.get("probe")) == value, f"{service} stored other bytes")
+        require(service.expires("probe"), f"{service} set no expiry")
+        return Load([service.put(key, value) for key in working_set(size).shuffled()])
 
-    return Workload(f"PUT {size_name(size)}", size, prepare)
+    return Workload(f"PUT {size_name(size)}", prepare)
 
 
 def increments() -> Workload:
@@ -65,20 +70,29 @@ def increments() -> Workload:
         require(service.expires(keys[0]), f"{service} set no expiry")
         return Load(requests)
 
-    return Workload("increment", None, prepare)
+    return Workload("Increment", prepare)
+
+
+def skewed_mix() -> Workload:
+    """Zipf's law picks the keys, and each key has a size that is drawn evenly on a log scale."""
+    draw, (least, most) = random.Random(0), MIX_SIZES
+    keys, text = MIX_KEYS.skewed(MIX_REQUESTS), value_of(most)
+    sizes = {key: round(least * (most / least) ** draw.random()) for key in sorted(set(keys))}
+    is_read = [draw.random() < MIX_READ_SHARE for _ in keys]
+
+    def prepare(service: Service) -> Load:
+        values = {key: text[:size] for key, size in sizes.items()}
+        store(service, values)
+        return Load(
+            [
+                service.get(key) if reads else service.put(key, values[key])
+                for key, reads in zip(keys, is_read, strict=True)
+            ]
+        )
+
+    return Workload("Skewed mix", prepare)
 
 
 def readers(service: Service) -> Load:
     """Bystanders: a few thousand small GETs a second, which leave the CPUs to the work beside."""
     return Load(gets().prepare(service).requests, connections=4, pause_ms=1)
-
-
-@contextmanager
-def stocked_redis(options: Options, size: int | None = SMALL) -> Iterator[Redis]:
-    """A new Redis with the working set twice: as Curfew's entries and as Webdis's plain keys."""
-    with start_redis() as redis:
-        if size is not None:
-            keys, value = working_set(size), value_of(size)
-            redis.fill(keys, value, "EX", LIFETIME_SECONDS)
-            fill_entries(options, redis, keys, value)
-        yield redis

@@ -28,6 +28,7 @@ SHORTEST_RUN_SECONDS = 0.1
 class Load:
     requests: Sequence[Request]
     connections: int = CONNECTIONS
+    # The mean of a random pause between a connection's requests.
     pause_ms: int = 0
     # Text whose presence in a 200 answer means that part of the request failed.
     failure: str = ""
@@ -39,11 +40,13 @@ class Result:
     per_second: float = 0
     p50_ms: float = 0
     p99_ms: float = 0
+    # Answers with status 201. They are counted only where the load has a `failure` to look for.
+    created: int = 0
 
 
 @contextmanager
-def under_load(port: int, load: Load) -> Iterator[Result]:
-    """The result is filled in when the block ends."""
+def under_load(port: int, load: Load, least_sent: int = 0) -> Iterator[Result]:
+    """The result is filled in when the block has ended and `least_sent` requests have gone."""
     with scratch_folder() as folder:
         file = folder / "requests"
         with file.open("wb") as out:
@@ -53,6 +56,7 @@ def under_load(port: int, load: Load) -> Iterator[Result]:
         command = ["wrk", "-t1", f"-c{load.connections}", f"-d{LONGEST_RUN_SECONDS}"]
         command += ["--timeout", "10", "-s", str(SCRIPT), f"http://{HOST}:{port}", "--"]
         command += [str(file), str(load.pause_ms), load.failure, str(time.time_ns() // 1000)]
+        command += [str(least_sent)]
 
         result = Result()
         with spawned(command) as wrk:
@@ -60,6 +64,8 @@ def under_load(port: int, load: Load) -> Iterator[Result]:
             require(wrk.stdout.readline() == "ready\n", "wrk did not start")
             earliest_stop = time.monotonic() + SHORTEST_RUN_SECONDS
             yield result
+            if least_sent:
+                require("sent\n" in wrk.stdout, "wrk did not send every request")
             time.sleep(max(0, earliest_stop - time.monotonic()))
             wrk.send_signal(signal.SIGINT)
             output = wrk.stdout.read()
@@ -69,9 +75,9 @@ def under_load(port: int, load: Load) -> Iterator[Result]:
     summary = json.loads(output.splitlines()[-1])
     errors = ", ".join(f"{count} {kind}" for kind, count in summary["errors"].items() if count)
     require(not errors, f"{what}: {errors} in {summary['requests']} requests")
-    require(summary["requests"] > 0, f"{what}: no answer came; try a longer --seconds")
     result.requests = summary["requests"]
     result.per_second = summary["requests"] / summary["us"] * 1e6
+    result.created = summary["created"]
     result.p50_ms = summary["p50_us"] / 1000
     result.p99_ms = summary["p99_us"] / 1000
 
@@ -80,4 +86,14 @@ def run_load(port: int, load: Load, seconds: float) -> Result:
     with under_load(port, load) as result:
         # wrk looks for the signal every 100 ms, so this stops it at the look that is on time.
         time.sleep(max(0, seconds - 0.05))
+    require(result.requests > 0, f"no answer came in {seconds:g} s; try a longer --seconds")
     return result
+
+
+def send_each(port: int, load: Load) -> None:
+    """Sends the load until each of its requests has been answered."""
+    # wrk uses up the first request on a check of its own, and sends it again only after the last.
+    with under_load(port, load, 2 * load.connections + len(load.requests)):
+        pass
+    # Webdis writes late answers to closed sockets, whose numbers a new connection would reuse.
+    time.sleep(0.05)

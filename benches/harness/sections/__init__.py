@@ -1,1 +1,1 @@
-"""One module a group of tables. The docstring of a section is its heading."""
+"""One module a group of figures. The docstring of a section is its line in `--help`."""

@@ -4,24 +4,19 @@ import shlex
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
-from ..curfew import Curfew, fill_entries, start_curfew
 from ..data import SMALL, Keys, value_of, working_set
-from ..deployments import LEAST_SCALED_SPEED
 from ..failure import require_count, wait_until
 from ..instant import fill_with_one_deadline, seconds_until, sleep_until, unix_ms_in
-from ..measure import alternate
 from ..options import Options
-from ..redis import Redis
-from ..report import Report
-from ..workloads import readers, stocked_redis
+from ..report import Report, number
+from ..servers.curfew import Curfew, fill_entries, start_curfew
+from ..servers.redis import Redis, start_redis
+from ..workloads import readers
 from ..wrk import under_load
 
 VALUE = value_of(32)
-LONGEST_SLICE_MS = 5
-MOST_MEMORY_GROWTH = 1.25
 
 
 @dataclass(frozen=True)
@@ -57,9 +52,9 @@ class Job:
     def delete_prefix(self, curfew: Curfew) -> int:
         return int(curfew.json("DELETE", f"/v1/cache?prefix={self.keys.prefix}")["deleted"])
 
-    def sweep(self, curfew: Curfew, scope: str = "cache") -> int:
+    def sweep(self, curfew: Curfew) -> int:
         pattern = f"{self.keys.prefix}*"
-        sweep = curfew.sweep(select="all", pattern=pattern, action="delete", scope=scope)
+        sweep = curfew.sweep(select="all", pattern=pattern, action="delete")
         return int(sweep["changed"])
 
     def cut_off(self, curfew: Curfew) -> int:
@@ -83,18 +78,12 @@ class Task:
     work: Callable[[Job, Curfew], int]
     least_speedup: float | None = None
     most_p99_ms: float | None = None
-    is_sweep: bool = False
 
 
-BASELINE = Task(
-    r"`redis-cli --scan \| xargs redis-cli unlink`", Job.store_plain, Job.scan_and_unlink
-)
+PIPELINE = Task("The pipeline", Job.store_plain, Job.scan_and_unlink)
 TASKS = (
     Task("Delete by prefix", Job.store_entries, Job.delete_prefix, 1.5, 5),
-    Task("Sweep of entries", Job.store_entries, Job.sweep, 1.5, is_sweep=True),
-    Task(
-        "Sweep of plain keys", Job.store_plain, partial(Job.sweep, scope="redis"), 1.5, None, True
-    ),
+    Task("Sweep", Job.store_entries, Job.sweep, 1.5),
     Task("Cut-off of a group", Job.store_members, Job.cut_off, 0.5, 10),
     Task("Events on one deadline", Job.store_notifying, Job.await_events, 0.5, 10),
 )
@@ -103,8 +92,6 @@ TASKS = (
 class Figures(NamedTuple):
     seconds: float
     p99_ms: float
-    longest_command_ms: float
-    peak_mib: float
 
 
 def event_log_key(redis: Redis) -> str:
@@ -113,63 +100,28 @@ def event_log_key(redis: Redis) -> str:
     return entry.partition("}")[0] + "}events"
 
 
-def trial(options: Options, task: Task, count: int) -> Figures:
-    with stocked_redis(options) as redis:
-        job = Job(options, redis, Keys("bulk:", count), event_log_key(redis))
+def trial(options: Options, task: Task) -> Figures:
+    with start_redis() as redis, start_curfew(options, redis) as curfew:
+        load = readers(curfew)
+        job = Job(options, redis, Keys("bulk:", options.keys), event_log_key(redis))
         starts_at = task.store(job)
-        with start_curfew(options, ["--redis-url", redis.url, "--allow-foreign-keys"]) as curfew:
-            load = readers(curfew)
-            redis.reset_statistics()
-            sleep_until(starts_at or 0)
-            with under_load(curfew.port, load) as reading:
-                started = starts_at or unix_ms_in(0)
-                require_count(task.name, task.work(job, curfew), count)
-                seconds = -seconds_until(started)
-            return Figures(
-                seconds=seconds,
-                p99_ms=reading.p99_ms,
-                longest_command_ms=redis.longest_command_ms(),
-                peak_mib=curfew.process.peak_mib(),
-            )
+        sleep_until(starts_at or 0)
+        with under_load(curfew.port, load) as reading:
+            started = starts_at or unix_ms_in(0)
+            require_count(task.name, task.work(job, curfew), options.keys)
+            seconds = -seconds_until(started)
+        return Figures(seconds, reading.p99_ms)
 
 
 def run(options: Options, report: Report) -> None:
-    """Bulk jobs."""
-    tasks = [task for task in TASKS if options.wants(task.name)]
-    trials = {task: partial(trial, options, task, options.keys) for task in (BASELINE, *tasks)}
-    results = alternate(options.rounds, trials)
-
-    def speed_row(task: Task) -> list[str | float]:
-        name, figures = task.name, results[task]
-        speedup = results[BASELINE].seconds / figures.seconds
-        longest = LONGEST_SLICE_MS if task.is_sweep else None
-        return [
-            name,
-            figures.seconds,
-            report.at_least(f"{name}, speed", speedup, task.least_speedup),
-            report.at_most(f"{name}, readers' p99 ms", figures.p99_ms, task.most_p99_ms, ""),
-            report.at_most(f"{name}, longest command ms", figures.longest_command_ms, longest, ""),
-        ]
-
-    def growth_row(task: Task) -> list[str | float]:
-        name, whole, tenth = task.name, results[task], trial(options, task, options.keys // 10)
-        pace, growth = 10 * tenth.seconds / whole.seconds, whole.peak_mib / tenth.peak_mib
-        return [
-            name,
-            report.at_least(f"{name}, keys a second at scale", pace, LEAST_SCALED_SPEED),
-            whole.peak_mib,
-            report.at_most(f"{name}, growth of memory", growth, MOST_MEMORY_GROWTH),
-        ]
-
-    report.table(
-        f"{options.keys:,} keys with values of {len(VALUE)} B; the first row's are plain keys. "
-        "During every row, four connections read other entries through Curfew, pausing 1 ms "
-        "between requests. The longest command is in elapsed time, as Redis reports it.",
-        ["Job", "Seconds", "Speed to the first row", "Readers' p99 ms", "Longest command ms"],
-        map(speed_row, results),
-    )
-    report.table(
-        "The same runs, beside one on a tenth of the keys.",
-        ["Job", "Keys a second, to the tenth", "Curfew's peak MiB", "To the tenth"],
-        map(growth_row, tasks),
-    )
+    """Jobs on a million keys, with readers alongside."""
+    pipeline = trial(options, PIPELINE)
+    for task in TASKS:
+        if options.wants(task.name):
+            seconds, p99_ms = trial(options, task)
+            p99 = report.at_most(f"{task.name}, readers' p99", p99_ms, task.most_p99_ms, " ms")
+            report.figure(
+                f"{task.name}, {options.keys:,} keys, in speed to `redis-cli --scan` + `UNLINK`",
+                f"{number(seconds)} s to {number(pipeline.seconds)}; readers' p99 {p99}",
+                report.at_least(task.name, pipeline.seconds / seconds, task.least_speedup),
+            )

@@ -1,20 +1,18 @@
 """What readers feel when a million keys end in the same millisecond."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
-from ..curfew import start_curfew
 from ..data import Keys, value_of
 from ..failure import require, wait_until
 from ..instant import Fill, fill_with_one_deadline, sleep_until
-from ..measure import alternate
 from ..options import Options
-from ..report import Report
-from ..service import Service
-from ..webdis import start_webdis
-from ..workloads import gets, stocked_redis
+from ..report import Report, number
+from ..servers.curfew import start_curfew
+from ..servers.redis import start_redis
+from ..servers.service import Service
+from ..servers.webdis import start_webdis
+from ..workloads import gets
 from ..wrk import run_load
 
 VALUE = value_of(32)
@@ -44,32 +42,22 @@ def observe(service: Service, fill: Fill, count: int) -> Figures:
 
 
 def on_curfew(options: Options) -> Figures:
-    with stocked_redis(options) as redis, start_curfew(options, redis) as curfew:
+    with start_redis() as redis, start_curfew(options, redis) as curfew:
         return observe(curfew, lambda keys, at: curfew.fill(keys, VALUE, at=str(at)), options.keys)
 
 
 def on_webdis(options: Options) -> Figures:
-    with stocked_redis(options) as redis, start_webdis(redis, threads=1) as webdis:
+    with start_redis() as redis, start_webdis(redis, threads=1) as webdis:
         return observe(webdis, lambda keys, at: redis.fill(keys, VALUE, "PXAT", at), options.keys)
 
 
 def run(options: Options, report: Report) -> None:
-    """Many entries on one deadline."""
-    trials: dict[str, Callable[[], Figures]] = {
-        "Curfew": partial(on_curfew, options),
-        "Webdis, with Redis's own expiry": partial(on_webdis, options),
-    }
-
-    def row(name: str, figures: Figures) -> list[str | float]:
-        ratio = figures.busy_p99_ms / figures.quiet_p99_ms
-        target = 2 if name == "Curfew" else None
-        return [name, *figures, report.at_most("Readers' p99 at a shared deadline", ratio, target)]
-
-    results = alternate(options.rounds, trials)
-    report.table(
-        f"{options.keys:,} keys end in one millisecond while {CONNECTIONS} connections read "
-        f"others: for {QUIET_SECONDS} s before, and for {BUSY_SECONDS} s from the deadline. "
-        "Webdis has one thread, and its keys are set with `PXAT`.",
-        ["Server", "Quiet p99 ms", "At the deadline", "Ratio"],
-        (row(name, figures) for name, figures in results.items()),
+    """Readers of other keys, while a million end in one millisecond."""
+    ours, its = on_curfew(options), on_webdis(options)
+    what = f"Readers' p99 as {options.keys:,} other entries end at once, to the quiet one"
+    report.figure(
+        what,
+        f"{number(ours.busy_p99_ms)} ms to {number(ours.quiet_p99_ms)}; Webdis on Redis's own "
+        f"expiry has {number(its.busy_p99_ms)} to {number(its.quiet_p99_ms)}",
+        report.at_most(what, ours.busy_p99_ms / ours.quiet_p99_ms, 2),
     )

@@ -1,22 +1,18 @@
 """How late expiry events arrive, beside Redis's own keyspace notifications."""
 
 import json
-import math
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import NamedTuple
 
-from ..curfew import Curfew, batches_of, start_curfew
 from ..data import Keys, value_of
 from ..failure import require, require_count
 from ..instant import seconds_until, sleep_until, unix_ms_in
-from ..measure import alternate
 from ..options import Options
 from ..process import spawned
-from ..redis import Redis, start_redis
 from ..report import Report
+from ..servers.curfew import Curfew, batches_of, start_curfew
+from ..servers.redis import Redis, start_redis
 
 ENDING = Keys("ending:", 1000)
 OTHERS = Keys("other:", 100_000)
@@ -31,23 +27,12 @@ end
 """
 
 
-class Figures(NamedTuple):
-    delivered: float
-    p50_ms: float
-    p99_ms: float
-
-
 def lags_ms(ended_keys: Iterable[str], first_deadline: int) -> list[float]:
     """Stamps each key as it arrives."""
     return [
         time.time() * 1000 - first_deadline - int(key.removeprefix(ENDING.prefix))
         for key in ended_keys
     ]
-
-
-def summarise(lags: list[float]) -> Figures:
-    ordered = sorted(lags) + [math.inf] * (ENDING.count - len(lags))
-    return Figures(len(lags), *(ordered[ENDING.count * rank // 100 - 1] for rank in (50, 99)))
 
 
 def streamed_keys(curfew: Curfew, until: int) -> Iterator[str]:
@@ -64,7 +49,8 @@ def streamed_keys(curfew: Curfew, until: int) -> Iterator[str]:
                     return
 
 
-def from_curfew(options: Options) -> Figures:
+def from_curfew(options: Options) -> float:
+    """The p99 of the lag, in milliseconds."""
     with start_redis() as redis, start_curfew(options, redis) as curfew:
         curfew.fill(OTHERS, value_of(32), ttl="1h")
         first = unix_ms_in(0.5)
@@ -76,7 +62,7 @@ def from_curfew(options: Options) -> Figures:
         lags = lags_ms(streamed_keys(curfew, first + WATCH_SECONDS * 1000), first)
     require_count("events from Curfew", len(lags), ENDING.count)
     require(min(lags) >= 0, "an event came before its deadline")
-    return summarise(lags)
+    return sorted(lags)[ENDING.count * 99 // 100 - 1]
 
 
 def notified_lags(redis: Redis, first: int) -> list[float]:
@@ -92,28 +78,20 @@ def notified_lags(redis: Redis, first: int) -> list[float]:
         return lags.result()
 
 
-def from_redis() -> Figures:
+def from_redis() -> int:
+    """How many notifications came in time."""
     with start_redis("--notify-keyspace-events", "Ex") as redis:
         redis.fill(OTHERS, value_of(32), "EX", 3600)
         first = unix_ms_in(0.5)
         redis.call("EVAL", SET_ENDING, 0, ENDING.template, ENDING.count, first)
-        return summarise(notified_lags(redis, first))
+        return len(notified_lags(redis, first))
 
 
 def run(options: Options, report: Report) -> None:
-    """Event lag."""
-    trials = {"ours": partial(from_curfew, options), "its": partial(from_redis)}
-    ours, its = alternate(options.rounds, trials).values()
-    verdict = report.at_most("Event lag, p99 ms", ours.p99_ms, 250, "")
-    report.table(
-        f"{ENDING.count:,} keys end, one a millisecond, among {OTHERS.count:,} that have an hour "
-        f"left. The reader waits {WATCH_SECONDS} s from the first deadline.",
-        ["Source", "Delivered", "p50 lag ms", "p99 lag ms"],
-        [
-            ["Curfew's event stream", ours.delivered, ours.p50_ms, verdict],
-            [
-                "Redis's keyspace notifications",
-                *("not delivered" if math.isinf(figure) else figure for figure in its),
-            ],
-        ],
+    """How late expiry events arrive."""
+    ours, its = from_curfew(options), from_redis()
+    report.figure(
+        f"Events' p99 lag, as {ENDING.count:,} keys end in a second among {OTHERS.count:,}",
+        f"Redis's keyspace notifications deliver {its:,} of them within {WATCH_SECONDS} s",
+        report.at_most("Events' p99 lag", ours, 250, " ms"),
     )

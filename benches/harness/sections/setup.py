@@ -13,8 +13,8 @@ from ..wrk import CONNECTIONS
 
 
 def version(*command: str) -> str:
-    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    found = re.search(r"\d+\.\d+\.\d+", output)
+    output = subprocess.run(command, capture_output=True, text=True, check=False)
+    found = re.search(r"\d+\.\d+\.\d+", output.stdout + output.stderr)
     return found[0] if found else "unknown"
 
 
@@ -32,12 +32,12 @@ def describe(options: Options, report: Report) -> None:
         f"- Versions: Curfew {version(str(options.binary), '--version')}, "
         f"Redis {version('redis-server', '--version')}, "
         # Webdis has no flag that prints its version.
-        f"Webdis {version('dpkg-query', '--show', 'webdis')}, wrk {version('wrk', '--version')}.",
-        f"- Method: unless a table says otherwise, a figure is the median of {options.rounds} "
-        f"alternating runs of {options.seconds:g} s, with {CONNECTIONS} connections and a newly "
-        "started server. CPU time is the service's plus Redis's. Beside Webdis, each server runs "
-        f"with {threads} threads and each figure is its better one; elsewhere Curfew has its "
-        "default. Latencies are wrk's, which counts a stall once for each request that it held "
-        "back. An error status fails the run.\n",
+        f"Webdis {version('dpkg-query', '--show', 'webdis')}, nginx {version('nginx', '-v')}, "
+        f"Varnish {version('varnishd', '-V')}, wrk {version('wrk', '--version')}.",
+        f"- Method: a rate is the median of {options.rounds} alternating runs of "
+        f"{options.seconds:g} s after a warm-up, with {CONNECTIONS} connections. CPU time is that "
+        "of the server, its child processes and its Redis. Beside a peer, each server runs with "
+        f"{threads} threads or workers, and its better figure counts. Answers are checked before "
+        "they are timed, and an error status fails the run. Targets are in brackets.\n",
         sep="\n",
     )

@@ -3,30 +3,16 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ..curfew import Curfew, start_curfew
 from ..data import SMALL, Keys, value_of
 from ..deployments import GROUP, HEADER, stock, survey_rows, usual_entries
 from ..failure import require_count
 from ..instant import unix_ms_in
-from ..measure import alternate, timed
+from ..measure import timed
 from ..options import Options
-from ..redis import start_redis
 from ..report import Report
+from ..servers.curfew import Curfew
 
 REPORTS = {"Eviction report": "/v1/admin/eviction", "Forecast": "/v1/admin/forecast"}
-
-
-def reports(options: Options, report: Report) -> None:
-    """Reports."""
-    with start_redis() as redis, start_curfew(options, redis) as curfew:
-        curfew.fill(Keys("entry:", options.keys), value_of(32))
-        asks = {name: partial(curfew.json, "GET", path) for name, path in REPORTS.items()}
-        results = alternate(options.rounds, {n: partial(timed, ask) for n, ask in asks.items()})
-    report.table(
-        f"On {options.keys:,} entries.",
-        ["Report", "Seconds"],
-        ([n, report.at_most(f"{n}, seconds", took.seconds, 1, "")] for n, took in results.items()),
-    )
 
 
 def listed(curfew: Curfew, path: str) -> int:
@@ -72,7 +58,7 @@ def walks(curfew: Curfew, entries: Keys) -> Iterator[tuple[str, Callable[[], obj
 
 
 def run(options: Options, report: Report) -> None:
-    """Calls that walk the data."""
+    """Calls that walk the data, on each kind of Redis."""
 
     def survey(curfew: Curfew, scale: int) -> dict[str, float]:
         entries = stock(curfew, usual_entries(options) * scale, value_of(SMALL))

@@ -8,11 +8,11 @@ from statistics import mean
 from urllib.parse import urlencode
 
 from ..client import Request
-from ..curfew import FAILED_OPERATION, Curfew, batches_of
 from ..data import Keys, value_of
 from ..deployments import GROUP, HEADER, stock, survey_rows, usual_entries
 from ..options import Options
 from ..report import Report
+from ..servers.curfew import FAILED_OPERATION, Curfew, batches_of
 from ..wrk import SERIAL, Load, run_load
 
 VALUE = value_of(333)
@@ -114,8 +114,8 @@ def rows(curfew: Curfew, entries: Keys, scale: int) -> Iterator[Row]:
 
 
 def run(options: Options, report: Report) -> None:
-    """Every other call."""
-    seconds = max(0.1, round(0.3 * options.seconds, 1))
+    """Every other call, on each kind of Redis."""
+    seconds = max(0.1, round(0.6 * options.seconds, 1))
 
     def survey(curfew: Curfew, scale: int) -> dict[str, float]:
         entries = stock(curfew, usual_entries(options) * scale, VALUE)

@@ -1,12 +1,15 @@
-"""What Curfew and Webdis have in common, so that one workload drives either."""
+"""What Curfew and its peers have in common, so that one workload drives any of them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .client import Client, Request
-from .process import Process
+from ..client import Client, Request
+from ..process import Process
+
+# How long the peers keep what they store.
+LIFETIME_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,9 @@ class Service(Client, ABC):
     def increment(self, key: str) -> Request:
         """Adds one to a counter, which gets an expiry when it is created."""
 
-    @abstractmethod
     def count_in(self, answer: bytes) -> int:
         """The counter's value in the answer to an increment."""
+        return int(answer)
 
     @abstractmethod
     def expires(self, key: str) -> bool: ...

@@ -1,27 +1,20 @@
-"""Webdis, the peer, set up to be as cheap as it can be."""
+"""Webdis, set up to be as cheap as it can be."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .client import Request
-from .failure import require
-from .process import HOST, free_port, is_listening, scratch_folder, serving
+from ..client import Request
+from ..failure import require
+from ..process import HOST, free_port, is_listening, scratch_folder, serving
 from .redis import Redis
-from .service import Service
+from .service import LIFETIME_SECONDS, Service
 
 # The bare bytes, with no JSON or RESP around them. Unlike `.raw`, it answers a miss with 404.
 FORM = ".txt"
-LIFETIME_SECONDS = 3600
 # Connections a thread: its default. One measured the same, and eight worse.
 POOL_SIZE = 2
-
-INCREMENT = """
-local count = redis.call('INCR', KEYS[1])
-if count == 1 then redis.call('EXPIRE', KEYS[1], ARGV[1]) end
-return count
-"""
 
 
 @dataclass(frozen=True)
@@ -38,9 +31,6 @@ class Webdis(Service):
 
     def increment(self, key: str) -> Request:
         return Request("GET", f"/EVALSHA/{self.increment_sha}/1/{key}/{LIFETIME_SECONDS}{FORM}")
-
-    def count_in(self, answer: bytes) -> int:
-        return int(answer)
 
     def expires(self, key: str) -> bool:
         return int(self.redis.call("TTL", key)) > 0
@@ -78,4 +68,4 @@ def start_webdis(redis: Redis, threads: int) -> Iterator[Webdis]:
         config = folder / "webdis.json"
         config.write_text(json.dumps(settings))
         with serving(["webdis", str(config)], is_ready) as process:
-            yield Webdis(port, process, redis, redis.call("SCRIPT", "LOAD", INCREMENT))
+            yield Webdis(port, process, redis, redis.load_increment())

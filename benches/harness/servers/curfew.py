@@ -5,15 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from .client import Client, Request, json_request
-from .data import Keys
-from .failure import require
-from .options import Options
-from .process import HOST, free_port, is_listening, serving
+from ..client import Client, Request, json_request
+from ..data import Keys
+from ..failure import require
+from ..options import Options
+from ..process import HOST, free_port, is_listening, serving
 from .redis import Redis
 from .service import Service
 
@@ -34,24 +33,21 @@ def batches_of(size: int, operations: Sequence[object]) -> list[Request]:
     ]
 
 
-@dataclass(frozen=True)
 class Curfew(Service):
-    headers: dict[str, str]
-
     def get(self, key: str) -> Request:
-        return Request("GET", f"/v1/cache/{key}", None, self.headers)
+        return Request("GET", f"/v1/cache/{key}")
 
     def put(self, key: str, value: bytes) -> Request:
-        return Request("PUT", f"/v1/cache/{key}?expires=midnight", value, self.headers)
+        return Request("PUT", f"/v1/cache/{key}?expires=midnight", value)
 
     def increment(self, key: str) -> Request:
-        return Request("POST", f"/v1/counters/{key}?expires=midnight", None, self.headers)
+        return Request("POST", f"/v1/counters/{key}?expires=midnight")
 
     def count_in(self, answer: bytes) -> int:
         return int(json.loads(answer)["value"])
 
     def expires(self, key: str) -> bool:
-        answer = self.send(Request("GET", f"/v1/ttl/{key}", None, self.headers))
+        answer = self.send(Request("GET", f"/v1/ttl/{key}"))
         return json.loads(answer)["ttl_ms"] is not None
 
     def send_batch(self, request: Request) -> None:
@@ -91,20 +87,19 @@ def start_curfew(
     options: Options,
     store: Redis | Sequence[str],
     threads: int | None = None,
-    token: str | None = None,
+    flags: Sequence[str] = (),
 ) -> Iterator[Curfew]:
     """`store` is a Redis, or the flags that choose one. Without `threads` it uses its default."""
     port = free_port()
     command = [str(options.binary), "--listen", f"{HOST}:{port}", "--timezone", TIMEZONE]
     command += ["--redis-url", store.url] if isinstance(store, Redis) else store
     command += ["--threads", str(threads)] if threads else []
-    command += ["--token", token] if token else []
 
     def is_ready() -> bool:
         return is_listening(port) and Client(port).exchange(Request("GET", "/readyz"))[0] == 200
 
-    with serving([*command, *options.curfew_flags], is_ready) as process:
-        yield Curfew(port, process, {"Authorization": f"Bearer {token}"} if token else {})
+    with serving([*command, *flags, *options.curfew_flags], is_ready) as process:
+        yield Curfew(port, process)
 
 
 def fill_entries(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from .data import Keys
-from .failure import require, wait_until
-from .process import HOST, Process, free_port, is_listening, scratch_folder, serving
+from ..data import Keys
+from ..failure import require, wait_until
+from ..process import HOST, Process, free_port, is_listening, scratch_folder, serving
 
 CLUSTER_SLOTS = 16384
 
@@ -17,6 +17,13 @@ local value = table.remove(ARGV)
 for number = 0, ARGV[2] - 1 do
   redis.call('SET', string.format(ARGV[1], number), value, unpack(ARGV, 3))
 end
+"""
+
+# The peers' increment. KEYS: the counter. ARGV: its lifetime in seconds.
+INCREMENT = """
+local count = redis.call('INCR', KEYS[1])
+if count == 1 then redis.call('EXPIRE', KEYS[1], ARGV[1]) end
+return count
 """
 
 
@@ -44,8 +51,12 @@ class Redis:
         lines = self.call("INFO", section).splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
-    def key_count(self) -> int:
-        return int(self.call("DBSIZE"))
+    def statistic(self, name: str) -> int:
+        return int(self.info("stats")[name])
+
+    def load_increment(self) -> str:
+        """Returns the script's SHA."""
+        return self.call("SCRIPT", "LOAD", INCREMENT)
 
     def fill(self, keys: Keys, value: bytes, *set_options: str | int) -> None:
         self.call("EVAL", FILL, 0, keys.template, keys.count, *set_options, last=value)
@@ -67,6 +78,17 @@ def start_redis(*flags: str) -> Iterator[Redis]:
         command += ["--save", "", "--latency-tracking-info-percentiles", "100", *flags]
         with serving(command, lambda: is_listening(port)) as process:
             yield Redis(port, process)
+
+
+@contextmanager
+def start_replicated() -> Iterator[Redis]:
+    """A primary whose one replica is online."""
+    with (
+        start_redis("--repl-diskless-sync-delay", "0") as primary,
+        start_redis("--replicaof", HOST, str(primary.port)),
+    ):
+        wait_until(lambda: "state=online" in primary.call("INFO", "replication"), "the replica")
+        yield primary
 
 
 @contextmanager
