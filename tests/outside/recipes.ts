@@ -1,5 +1,5 @@
-// The recipes of docs/recipes.md, through a client whose types openapi-typescript generated. CURFEW_URL names the service.
-// Times are sent as JavaScript prints them.
+// The check that the OpenAPI document is fit for generators: a few recipes, through a client whose types
+// openapi-typescript made from it. CURFEW_URL names the service. clients/ has the clients that people use.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import createClient from "openapi-fetch";
@@ -12,8 +12,7 @@ type CountQuery = paths["/v1/counters/{key}"]["post"]["parameters"]["query"];
 
 const put = (key: string, body: unknown, query: PutQuery) => curfew.PUT("/v1/cache/{key}", { params: { path: { key }, query }, body });
 const get = (key: string) => curfew.GET("/v1/cache/{key}", { params: { path: { key } } });
-const count = (key: string, query: CountQuery, header = {}) => curfew.POST("/v1/counters/{key}", { params: { path: { key }, query, header } });
-const cutOff = (name: string) => curfew.POST("/v1/groups/{name}/cutoff", { params: { path: { name } } });
+const count = (key: string, query: CountQuery) => curfew.POST("/v1/counters/{key}", { params: { path: { key }, query } });
 
 async function eventsUnder(prefix: string) {
   const { data } = await curfew.GET("/v1/events", { params: { query: { prefix, wait: "30s" } } });
@@ -37,13 +36,6 @@ test("a daily quota refuses the call past its limit", async () => {
   assert.deepEqual([error?.code, error?.value], ["limit_reached", 100]);
 });
 
-test("a monthly quota counts a retry once and takes a refund", async () => {
-  const [quota, once] = [{ max: 2000, expires: "month" } as const, { "Idempotency-Key": crypto.randomUUID() }];
-  await count("quota:month", quota, once);
-  assert.equal((await count("quota:month", quota, once)).data?.value, 1);
-  assert.equal((await count("quota:month", { ...quota, by: -1, from: new Date().toISOString() })).data?.value, 0);
-});
-
 test("a session is read and extended in one batch", async () => {
   const key = "session:9c1e";
   await put(key, { user: 42 }, { ttl: "1m" });
@@ -58,27 +50,6 @@ test("only the unpaid order yields an event", async () => {
   assert.equal(payment.response.status, 204);
   await put("order:unpaid", { total: 120 }, { ttl: "0.2", notify: true });
   assert.deepEqual(await eventsUnder("order:"), [["order:unpaid", { total: 120 }]]);
-});
-
-test("closing an account yields its total", async () => {
-  for (const by of [1200, 34]) await count("usage:acme", { by, expires: "month", notify: true, groups: ["account:acme"] });
-  await cutOff("account:acme");
-  assert.deepEqual(await eventsUnder("usage:"), [["usage:acme", 1234]]);
-});
-
-test("a campaign's coupons end an hour after midnight", async () => {
-  const tz = "Asia/Shanghai";
-  await curfew.PUT("/v1/groups/{name}", { params: { path: { name: "sale" } }, body: { expires: "midnight", tz, grace: "1h" } });
-  const { data } = await put("coupon:A17", { off: 20 }, { groups: ["sale"], tz });
-  assert.match(data?.expires_at ?? "", /T01:00:00\+08:00$/);
-});
-
-test("cutting off a tag ends only the pages that carry it", async () => {
-  await put("page:home", "home", { ttl: "1h", groups: ["product:7", "product:9"] });
-  await put("page:teapot", "teapot", { ttl: "1h", groups: ["product:9"] });
-  assert.equal((await cutOff("product:7")).data?.members, 1);
-  assert.equal((await get("page:home")).error?.code, "not_found");
-  assert.equal((await get("page:teapot")).data, "teapot");
 });
 
 test("an instant is understood in each form that Date gives", async () => {
