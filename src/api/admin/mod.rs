@@ -1,5 +1,6 @@
 //! The calls under `/v1/admin`.
 
+mod backup;
 mod clock;
 mod eviction;
 pub mod findings;
@@ -19,6 +20,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         eviction::endpoints(),
         forecast::endpoints(),
         webhooks::endpoints(),
+        backup::endpoints(),
         clock::endpoints(),
     ]
     .into_iter()

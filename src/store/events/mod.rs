@@ -15,3 +15,7 @@ pub use self::{
     retention::Retention,
     webhooks::{Delivery, Refused, Webhooks},
 };
+pub(super) use self::{
+    outbox::copied_field,
+    stream::{PAGE_EVENTS, StoredEvent, Stream},
+};

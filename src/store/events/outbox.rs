@@ -32,6 +32,11 @@ const CHUNKS_UNDER_WAY: usize = 2;
 /// The longest key, with Curfew's prefix.
 const MAX_REDIS_KEY_BYTES: usize = 1280;
 
+/// The field of the first partition's state that holds the last id copied from this outbox.
+pub fn copied_field(partition: Partition) -> String {
+    format!("copied:{}", partition.0)
+}
+
 pub struct Outboxes {
     namespace: Arc<Namespace>,
     turns: Semaphore,
@@ -50,6 +55,11 @@ impl Outboxes {
     pub async fn lag(&self) -> Result<Millis> {
         let deadlines = try_join_all(self.namespace.partitions()?.map(|partition| self.earliest(partition))).await?;
         Ok(deadlines.into_iter().min().map_or(0, |oldest| (self.namespace.now() - oldest).max(0)))
+    }
+
+    /// Puts every event that is due into the log, without waiting for the recorders.
+    pub async fn record_due(&self) -> Result<()> {
+        try_join_all(self.namespace.partitions()?.map(|partition| self.reap(partition))).await.map(drop)
     }
 
     /// The first deadline in a partition's index.
@@ -90,7 +100,7 @@ impl Outboxes {
             let Some(last) = events.last().map(|event| event.id) else { break };
             let events: Vec<_> = events.iter().map(|event| (event.id.to_string(), &*event.bytes)).collect();
             let lane = Lane::Scan(KEY_WEIGHT + stream::worst_case(events.len()));
-            let arguments = (self.namespace.now(), format!("copied:{}", partition.0), events);
+            let arguments = (self.namespace.now(), copied_field(partition), events);
             redis.eval::<Value>(home.slot, lane, &RELAY, &home.indexes(), arguments).await?;
             drop(turn);
             outbox.trim(last).await?;

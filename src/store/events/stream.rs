@@ -1,6 +1,6 @@
 //! Reads and trims one Redis stream of events: a partition's outbox, or the log.
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes};
 use redis::{Cmd, Value, cmd};
 
 use crate::{
@@ -39,8 +39,17 @@ impl StoredEvent {
         Ok(Self { id: EventId::parse(id).map_err(|_| StoreError::damaged())?, bytes: bytes.into() })
     }
 
+    /// The same bytes as `record_event` in `lua/lib/index.lua` makes.
+    pub fn encode(expires_at: Millis, recorded_at: Millis, redis_key: &str, entry: &[u8]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        bytes.put_int_le(expires_at, 6);
+        bytes.put_int_le(recorded_at, 6);
+        bytes.put_u16_le(redis_key.len() as u16);
+        [&bytes, redis_key.as_bytes(), entry].concat()
+    }
+
     /// The two times, the Redis key and the entry.
-    fn parts(&self) -> Result<(Millis, Millis, Bytes, Bytes)> {
+    pub fn parts(&self) -> Result<(Millis, Millis, Bytes, Bytes)> {
         let mut rest = self.bytes.clone();
         if rest.len() < 14 {
             return Err(StoreError::damaged());

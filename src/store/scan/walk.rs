@@ -32,6 +32,8 @@ use crate::{
 pub enum KeySource {
     /// Entries whose keys match a glob.
     Entries(String),
+    /// All entries, and the results that are kept for idempotency keys.
+    EntriesAndReceipts,
     /// Other programs' keys that match a glob.
     Foreign(String),
     /// Other programs' keys that a Redis set names.
@@ -116,13 +118,16 @@ impl Walker<'_> {
     pub async fn page(&self, source: &KeySource, walk: &Walk, count: usize) -> Result<Page> {
         let mut page = match source {
             KeySource::Entries(pattern) => self.scan(&self.namespace.keys.entry_glob(pattern), walk, count).await?,
+            KeySource::EntriesAndReceipts => {
+                self.scan(&self.namespace.keys.glob().replace('*', "[ei]:*"), walk, count).await?
+            }
             KeySource::Foreign(pattern) => self.scan(pattern, walk, count).await?,
             KeySource::Set(set) => self.scan_set(set, walk, count).await?,
             KeySource::Group(group) => return self.group_page(group, walk, count).await,
         };
         page.keys.sort_unstable();
         page.keys.dedup();
-        if !matches!(source, KeySource::Entries(_)) {
+        if matches!(source, KeySource::Foreign(_) | KeySource::Set(_)) {
             page.keys.retain(|key| !is_curfews(key));
             if self.namespace.redis.topology.with_routes(|routes| routes.cluster)? {
                 page.keys.sort_by_cached_key(|key| slot(key));

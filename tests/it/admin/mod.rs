@@ -1,5 +1,7 @@
-//! The admin calls that walk many keys: sweeps, schedules and the forecast.
+//! The admin calls that walk many keys: sweeps, schedules, the forecast, export and import.
 
+mod backup;
+mod backup_faults;
 mod forecast;
 mod foreign_keys;
 mod rented_redis;
