@@ -1,6 +1,7 @@
 //! What Curfew keeps in Redis, and the rules for changing it. Each folder is one subject, with a type of its own.
 
 mod alarms;
+pub mod backup;
 pub mod clocks;
 pub mod entries;
 pub mod error;

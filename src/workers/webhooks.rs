@@ -97,6 +97,10 @@ impl Courier {
                 }
                 reading => reading?,
             };
+            if claim.data().last_success.is_none() {
+                // This fails if an import has brought the webhook's place, with events that it already has.
+                claim.save().await?;
+            }
             let (count, end) = (reading.events.len(), reading.cursor);
             if count == 0 || self.deliver(claim, reading).await? {
                 claim.data().move_to(end);

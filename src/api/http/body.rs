@@ -36,7 +36,6 @@ impl Upload {
         }
         let mut reserved = declared.unwrap_or(FREE_BYTES);
         let mut reservation = budget.reserve(reserved).await?;
-        self.awaits_continue = false;
         let mut bytes = Vec::new();
         let mut started = None;
         while let Some(chunk) = self.next_chunk().await? {
@@ -60,7 +59,9 @@ impl Upload {
         Ok(reservation.attach(bytes))
     }
 
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+    /// For a body of any size and duration. Only a pause is limited.
+    pub async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        self.awaits_continue = false;
         if self.body.get_mut().is_end_stream() {
             return Ok(None);
         }

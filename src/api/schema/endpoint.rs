@@ -19,6 +19,8 @@ pub type Schemas = Vec<(String, RefOr<Schema>)>;
 pub enum Takes {
     Nothing,
     AnyBytes,
+    /// A file of text: its media type, and an example of it.
+    File(&'static str, &'static str),
     /// The object's shape, and an example of it.
     Json(&'static Shape, &'static str),
 }

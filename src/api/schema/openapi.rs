@@ -83,6 +83,11 @@ impl Components {
                     "content": {JSON: {"schema": any_json, "example": {"text": "Hello"}}, BINARY: bytes()},
                 });
             }
+            Takes::File(media_type, example) => {
+                // Swagger UI shows a text box for the first type, and lets one choose a file for the second.
+                let content = json!({media_type: {"schema": {"type": "string"}, "example": example}, BINARY: bytes()});
+                operation["requestBody"] = json!({"required": true, "content": content});
+            }
             Takes::Json(shape, example) => {
                 let example: Value = serde_json::from_str(example).expect("an example is JSON");
                 let content = json!({JSON: {"schema": self.shape(shape), "example": example}});

@@ -77,7 +77,9 @@ impl Parser {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
                 "the file is in UTF-16; save it with `curl -o`, or convert it to UTF-8"
             }
-            b"{" | b"[" => "the JSON is spread over several lines; put each object on one, as `jq -c` does",
+            b"{" | [b'[', ..] => {
+                "it is JSON, but not JSON Lines; put each object on a line of its own, as `jq -c` does"
+            }
             _ => "it is not the first line of an export; send what GET /v1/admin/export gave",
         })?;
         if version != FORM {

@@ -130,6 +130,17 @@ impl Header {
         joined.unwrap_or_default().split_terminator(',')
     }
 
+    /// `stored` holds the whole header.
+    pub fn labels<'a>(&self, stored: &'a [u8]) -> Labels<'a> {
+        let [groups, zone, content_type, length] = self.ends;
+        Labels {
+            groups: &stored[FIXED_BYTES..groups],
+            zone: &stored[groups..zone],
+            content_type: &stored[zone..content_type],
+            content_encoding: &stored[content_type..length],
+        }
+    }
+
     fn stand_in(&self, stored: &[u8]) -> Option<StandIn> {
         stored.get(self.ends[0]..self.ends[1]).filter(|_| self.fixed.has(Flag::Stale)).and_then(StandIn::decode)
     }

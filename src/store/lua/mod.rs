@@ -31,6 +31,7 @@ script!(SWEEP_FOREIGN, RUNS_WHEN_FULL, "jobs/sweep_foreign");
 script!(RELAY, RUNS_WHEN_FULL, "jobs/relay");
 script!(PAGE, ONLY_READS, "jobs/page");
 script!(TRIM, RUNS_WHEN_FULL, "jobs/trim");
+script!(IMPORT, GROWS, "jobs/import");
 script!(SWAP, RUNS_WHEN_FULL, "jobs/swap");
 script!(MARK_FOR_TESTS, RUNS_WHEN_FULL, "jobs/mark_for_tests");
 script!(EXTEND_TTLS, RUNS_WHEN_FULL, "jobs/extend_ttls");

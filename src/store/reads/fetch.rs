@@ -27,7 +27,7 @@ use crate::{
 /// Larger reads go over the connections that all threads share for them.
 const LARGE_BYTES: usize = 256 << 10;
 /// Redis serves nobody else while it copies a reply, which for 10 MiB takes some 8 ms.
-const PIECE_BYTES: usize = 1 << 20;
+pub const PIECE_BYTES: usize = 1 << 20;
 
 /// A whole entry, and the same as a loan that is charged to the memory budget. `None` if the key is gone.
 pub type Fetched = Result<Option<(Arc<Snapshot>, Entry)>>;
@@ -95,7 +95,7 @@ async fn fetch(namespace: &Namespace, id: KeyId, seen: &Snapshot) -> Fetched {
 }
 
 /// At most the first `length` bytes of an entry. `None` if it changed between two pieces.
-async fn read_pieces(namespace: &Namespace, key: &Key, length: usize, piece: usize) -> Result<Option<Vec<u8>>> {
+pub async fn read_pieces(namespace: &Namespace, key: &Key, length: usize, piece: usize) -> Result<Option<Vec<u8>>> {
     let names = namespace.keys.of(namespace.partition_of(key)?);
     let read = async |ranges: &[Range<usize>]| {
         let weight = KEY_WEIGHT + ranges[0].len();

@@ -17,13 +17,13 @@ use crate::{
 pub(super) const USUAL_HEADER_BYTES: usize = 256;
 
 /// Unlike `GET`, its reply has a known worst case.
-pub(super) fn get_range(prefix: &str, key: &[u8], bytes: Range<usize>) -> Cmd {
+pub fn get_range(prefix: &str, key: &[u8], bytes: Range<usize>) -> Cmd {
     let mut command = Cmd::with_capacity(4, prefix.len() + key.len() + 24);
     command.arg("GETRANGE").arg(Concat(prefix.as_bytes(), key)).arg(bytes.start).arg(bytes.end - 1);
     command
 }
 
-pub(super) fn into_bytes(reply: Value) -> Vec<u8> {
+pub fn into_bytes(reply: Value) -> Vec<u8> {
     if let Value::BulkString(bytes) = reply { bytes } else { Vec::new() }
 }
 

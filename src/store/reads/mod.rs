@@ -2,7 +2,7 @@
 //! replica holds, the copy is the answer. If not, the value came with it or is fetched, once for all who want it.
 
 pub mod copies;
-mod fetch;
+pub(super) mod fetch;
 pub mod heads;
 mod probe;
 mod reader;

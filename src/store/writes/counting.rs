@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// As in `lua/write/charge.lua`. A charge's numbers are doubles, which Lua reads and writes fastest.
-const RECORD_BYTES: usize = 25;
+pub const RECORD_BYTES: usize = 25;
 
 pub fn receipt_key(names: &PartitionKeys, key: &str, idempotency_key: &str) -> String {
     let hash = digest(&SHA256, &[key.as_bytes(), idempotency_key.as_bytes()].join(&0xff));

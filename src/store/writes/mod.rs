@@ -11,4 +11,4 @@ mod plain;
 mod round;
 mod writer;
 
-pub use self::{round::weight, writer::Writer};
+pub use self::{counting::RECORD_BYTES as WINDOW_BYTES, round::weight, writer::Writer};

@@ -39,6 +39,10 @@ async fn call(client: &Client, operation: &Operation, name: &str) -> Response {
         ("POST", "/v1/groups/{name}/members") => (String::new(), json!({"keys": [name]})),
         ("POST", "/v1/admin/sweeps") => (String::new(), sweep),
         ("PUT", "/v1/admin/schedules/{name}") => (String::new(), json!({"cron": "0 0 * * *", "sweep": sweep})),
+        ("POST", "/v1/admin/import") => {
+            let empty = "{\"type\":\"export\",\"version\":1,\"id\":\"1\"}\n{\"type\":\"end\"}";
+            return client.post(&operation.path).body(empty).await;
+        }
         _ => panic!("add a call for {operation:?}"),
     };
     let request = client.request(&operation.method, &(operation.path_with(name) + &query));

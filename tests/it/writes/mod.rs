@@ -9,6 +9,6 @@ mod leases;
 mod plain_puts;
 mod quotas;
 mod refunds;
-mod storage_format;
+pub mod storage_format;
 
 use crate::faults::full_redis::leave_no_room;

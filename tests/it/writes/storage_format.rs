@@ -119,7 +119,7 @@ async fn write_a_fixture() {
     std::fs::write(std::env::var("FIXTURE").unwrap(), dump(&app.redis)).unwrap();
 }
 
-async fn open_format_1() -> (TestApp, Receiver) {
+pub async fn open_format_1() -> (TestApp, Receiver) {
     let receiver = Receiver::start(Reply::Status(200)).await;
     (start_on(load(FORMAT_1), &receiver, NOON).await, receiver)
 }
