@@ -10,6 +10,8 @@ from .report import size_name
 from .servers.service import Service
 from .wrk import Load, send_each
 
+STORED_AT_ONCE = 10_000
+
 MIX_KEYS = Keys("item:", 5000)
 MIX_REQUESTS = 10_000
 MIX_READ_SHARE = 0.9
@@ -33,7 +35,10 @@ class Workload:
 def store(service: Service, values: Mapping[str, bytes]) -> None:
     """Stores the values through the server, and reads the first and the last back."""
     keys = list(values)
-    send_each(service.port, Load([service.put(key, values[key]) for key in keys]))
+    # wrk's start takes time that grows with the square of the number of PUTs that it is given.
+    for start in range(0, len(keys), STORED_AT_ONCE):
+        part = keys[start : start + STORED_AT_ONCE]
+        send_each(service.port, Load([service.put(key, values[key]) for key in part]))
     for key in (keys[0], keys[-1]):
         require(service.send(service.get(key)) == values[key], f"{service} returned other bytes")
         require(service.expires(key), f"{service} set no expiry")

@@ -11,7 +11,7 @@ from ..failure import require_count, wait_until
 from ..instant import fill_with_one_deadline, seconds_until, sleep_until, unix_ms_in
 from ..options import Options
 from ..report import Report, number
-from ..servers.curfew import Curfew, fill_entries, start_curfew
+from ..servers.curfew import Curfew, start_curfew
 from ..servers.redis import Redis, start_redis
 from ..workloads import readers
 from ..wrk import under_load
@@ -23,7 +23,7 @@ VALUE = value_of(32)
 class Job:
     """One run's keys and the ways to store and remove them."""
 
-    options: Options
+    curfew: Curfew
     redis: Redis
     keys: Keys
     event_log: str
@@ -32,35 +32,34 @@ class Job:
         self.redis.fill(self.keys, VALUE)
 
     def store_entries(self, **fields: object) -> None:
-        fill_entries(self.options, self.redis, self.keys, VALUE, **fields)
+        self.curfew.fill(self.keys, VALUE, **fields)
 
     def store_members(self) -> None:
         self.store_entries(groups=["bulk"])
 
     def store_notifying(self) -> int:
-        with start_curfew(self.options, self.redis) as loader:
-            return fill_with_one_deadline(
-                lambda keys, at: loader.fill(keys, VALUE, at=str(at), notify=True), self.keys, 0.5
-            )
+        return fill_with_one_deadline(
+            lambda keys, at: self.curfew.fill(keys, VALUE, at=str(at), notify=True), self.keys, 0.5
+        )
 
-    def scan_and_unlink(self, _: Curfew) -> int:
+    def scan_and_unlink(self) -> int:
         cli, pattern = shlex.join(self.redis.cli), shlex.quote(f"{self.keys.prefix}*")
         pipeline = f"{cli} --scan --pattern {pattern} | xargs {cli} unlink"
         counts = subprocess.run(pipeline, shell=True, check=True, capture_output=True).stdout
         return sum(map(int, counts.split()))
 
-    def delete_prefix(self, curfew: Curfew) -> int:
-        return int(curfew.json("DELETE", f"/v1/cache?prefix={self.keys.prefix}")["deleted"])
+    def delete_prefix(self) -> int:
+        return int(self.curfew.json("DELETE", f"/v1/cache?prefix={self.keys.prefix}")["deleted"])
 
-    def sweep(self, curfew: Curfew) -> int:
+    def sweep(self) -> int:
         pattern = f"{self.keys.prefix}*"
-        sweep = curfew.sweep(select="all", pattern=pattern, action="delete")
+        sweep = self.curfew.sweep(select="all", pattern=pattern, action="delete")
         return int(sweep["changed"])
 
-    def cut_off(self, curfew: Curfew) -> int:
-        return int(curfew.json("POST", "/v1/groups/bulk/cutoff")["members"])
+    def cut_off(self) -> int:
+        return int(self.curfew.json("POST", "/v1/groups/bulk/cutoff")["members"])
 
-    def await_events(self, _: Curfew) -> int:
+    def await_events(self) -> int:
         # Asks Redis, because reading the log through the API would be a second job beside this.
         def logged() -> int:
             return int(self.redis.call("XLEN", self.event_log))
@@ -75,7 +74,7 @@ class Task:
     # May return the instant, in Unix milliseconds, at which the work starts by itself.
     store: Callable[[Job], int | None]
     # Returns how many keys it dealt with.
-    work: Callable[[Job, Curfew], int]
+    work: Callable[[Job], int]
     least_speedup: float | None = None
     most_p99_ms: float | None = None
 
@@ -103,12 +102,12 @@ def event_log_key(redis: Redis) -> str:
 def trial(options: Options, task: Task) -> Figures:
     with start_redis() as redis, start_curfew(options, redis) as curfew:
         load = readers(curfew)
-        job = Job(options, redis, Keys("bulk:", options.keys), event_log_key(redis))
+        job = Job(curfew, redis, Keys("bulk:", options.keys), event_log_key(redis))
         starts_at = task.store(job)
         sleep_until(starts_at or 0)
         with under_load(curfew.port, load) as reading:
             started = starts_at or unix_ms_in(0)
-            require_count(task.name, task.work(job, curfew), options.keys)
+            require_count(task.name, task.work(job), options.keys)
             seconds = -seconds_until(started)
         return Figures(seconds, reading.p99_ms)
 

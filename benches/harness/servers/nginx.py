@@ -31,6 +31,7 @@ http {
     client_body_in_single_buffer on;
 
     # Each request finds an open connection to Redis, and reads a large reply in few steps.
+    # A buffer of 64k measured better than 4k, 16k and 256k.
     lua_socket_pool_size 256;
     lua_socket_buffer_size 64k;
 
