@@ -14,7 +14,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: curfew
-          image: curfew:0.1.0 # Replace with the name that you pushed the image under.
+          image: curfew:0.2.0 # Replace with the name that you pushed the image under.
           args: [--timezone, Asia/Shanghai, --log-format, json]
           envFrom:
             - secretRef: {name: curfew}

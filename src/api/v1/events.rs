@@ -111,7 +111,7 @@ async fn poll(call: Call) -> Result<Response> {
     if reading.events.is_empty() && wait > 0 {
         tokio::select! {
             found = next_events(&mut reader, amount) => reading = found?,
-            () = call.caller.wait_while_connected(wait) => {}
+            () = call.caller.wait(wait) => {}
         }
         call.caller.confirm()?;
     }

@@ -47,12 +47,12 @@ impl Reports {
     /// The detail for a write that found no room. It names no key or prefix, since any caller may see it.
     pub async fn explain_full(&self) -> String {
         *self.shared.last_full.lock() = Some(Instant::now());
-        let mut known = self.shared.explanation.lock().await;
-        if known.as_ref().is_none_or(|(made, _)| made.elapsed() > EXPLANATION_LASTS) {
-            let holders = tokio::time::timeout(EXPLAIN_WITHIN, self.holders()).await.ok().and_then(Result::ok);
-            *known = Some((Instant::now(), holders.unwrap_or_default().in_words()));
+        let mut sampled_at = self.shared.sampled_at.lock().await;
+        if sampled_at.is_none_or(|time| time.elapsed() > EXPLANATION_LASTS) {
+            let _ = tokio::time::timeout(EXPLAIN_WITHIN, self.holders()).await;
+            *sampled_at = Some(Instant::now());
         }
-        let holders = known.as_ref().map_or("", |(_, words)| words);
+        let holders = self.shared.last_holders.lock();
         format!("Redis has no room and nothing that it may evict.{holders} To raise its limit, see /v1/admin/eviction.")
     }
 
@@ -70,7 +70,9 @@ impl Reports {
                 *kinds.entry(kind).or_default() += bytes;
             }
         }
-        Ok(Holders::new(kinds, used))
+        let holders = Holders::new(kinds, used);
+        *self.shared.last_holders.lock() = holders.in_words();
+        Ok(holders)
     }
 
     /// One primary's memory in use, and the bytes that each sampled key stands for.

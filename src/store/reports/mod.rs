@@ -47,8 +47,10 @@ pub struct SharedReports {
     disk: OnceLock<Arc<Disk>>,
     /// When a write last found no room.
     last_full: Mutex<Option<Instant>>,
-    /// What held the memory, and when. It stays locked while it is measured, so that a crowd costs one sample.
-    explanation: tokio::sync::Mutex<Option<(Instant, String)>>,
+    /// When a refused write last had the memory sampled. It stays locked meanwhile, so that a crowd costs one sample.
+    sampled_at: tokio::sync::Mutex<Option<Instant>>,
+    /// What held the memory in the last sample that ran to its end, in words.
+    last_holders: Mutex<String>,
 }
 
 pub struct Reports {

@@ -29,6 +29,10 @@ async fn call(client: &Client, operation: &Operation, name: &str) -> Response {
         ("GET", "/v1/events/stream") => ("?after=0-0&wait=200ms".into(), Value::Null),
         ("DELETE", "/v1/cache") => (format!("?prefix={name}"), Value::Null),
         ("DELETE", "/v1/leases/{key}") => (format!("?lease={:044}", 1), Value::Null),
+        ("GET" | "POST", "/v1/quotas/{key}") => ("?day=5".into(), Value::Null),
+        ("DELETE", "/v1/admin/events") => ("?through=now".into(), Value::Null),
+        ("PUT", "/v1/admin/webhooks/{name}/cursor") => (String::new(), json!({"after": "now"})),
+        ("POST", "/v1/admin/clock") => (String::new(), json!({"advance": "1s"})),
         ("GET" | "HEAD" | "DELETE", _) => (String::new(), Value::Null),
         ("PUT", "/v1/cache/{key}" | "/v1/ttl/{key}") | ("POST", "/v1/counters/{key}") => {
             ("?ttl=60".into(), Value::Null)
@@ -132,7 +136,16 @@ async fn each_role_reaches_exactly_its_operations() {
             };
             let answer = call(&app.with_token(token), &operation, "in:x").await;
             let expected: &[u16] = if allowed { &[200, 201, 202, 204, 404] } else { &[403] };
-            assert!(expected.contains(&answer.status), "{token} {operation:?}: {answer:?}");
+            // These got past the role, and were then refused for the state that the earlier calls or the flags left.
+            let refused_later = match answer.status {
+                403 => answer.text().contains("--test-clock"),
+                409 => ["not_a_quota", "namespace_not_empty"].iter().any(|code| answer.text().contains(code)),
+                _ => false,
+            };
+            assert!(
+                if refused_later { allowed } else { expected.contains(&answer.status) },
+                "{token} {operation:?}: {answer:?}"
+            );
         }
     }
 }

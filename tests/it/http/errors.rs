@@ -53,7 +53,7 @@ async fn mistyped_parameter_never_turns_into_the_default_rule() {
         ("from=earlier", "from"),
         ("notify=maybe", "notify"),
         ("groups=", "groups"),
-        ("groups=a/b", "groups"),
+        ("groups=a%20b", "groups"),
         (&format!("groups={}", seventeen.join(",")), "groups"),
         ("lease=", "lease"),
         ("max=5", "max"),
