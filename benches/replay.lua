@@ -2,14 +2,15 @@
 --
 -- Arguments: the file of requests (each is its length, a newline and its bytes), the mean pause between
 -- a connection's requests in milliseconds, text that no answer may hold, the first serial number, and
--- the count of requests after which to print "sent".
+-- "cycle", or "once" to send each request once and then print "answered".
 -- luacheck: std luajit, globals setup init request delay response done failed created
 
 -- Replaced by a number of the same width that is never used twice.
 local SERIAL = string.rep("#", 16)
+local FOREVER_MS = 3600 * 1000
 
 local requests, has_serial, position, serial = {}, {}, 0, 0
-local threads, unsent = {}, 0
+local threads = {}
 
 local function next_serial()
   serial = serial + 1
@@ -21,13 +22,26 @@ local function say(line)
   io.stdout:flush()
 end
 
+-- wrk cannot stop at a count, but it asks before each request how long to pause.
+local function stop_after(count)
+  local unsent, unanswered = count, count
+  delay = function()
+    unsent = unsent - 1
+    return unsent >= 0 and 0 or FOREVER_MS
+  end
+  response = function()
+    unanswered = unanswered - 1
+    if unanswered == 0 then say("answered") end
+  end
+end
+
 function setup(thread)
   table.insert(threads, thread)
 end
 
 function init(args)
   local path, pause_ms, failure = args[1], tonumber(args[2]), args[3]
-  serial, unsent = tonumber(args[4]), tonumber(args[5])
+  serial = tonumber(args[4])
   failed, created = 0, 0
 
   local file = assert(io.open(path, "rb"))
@@ -49,13 +63,12 @@ function init(args)
       if body:find(failure, 1, true) then failed = failed + 1 end
     end
   end
+  if args[5] == "once" then stop_after(#requests) end
 
   say("ready")
 end
 
 function request()
-  unsent = unsent - 1
-  if unsent == 0 then say("sent") end
   position = position % #requests + 1
   if has_serial[position] then
     return (requests[position]:gsub(SERIAL, next_serial))

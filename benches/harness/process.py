@@ -96,7 +96,7 @@ def serving(command: Sequence[str], is_ready: Callable[[], bool]) -> Iterator[Pr
             yield Process(child.pid)
         except BenchError as error:
             log.seek(0)
-            error.add_note(f"--- {command[0]} logged:\n{''.join(log.readlines()[-8:])}")
+            error.add_note(f"--- {command[0]} logged:\n{''.join(log.readlines()[-5:])}")
             raise
         finally:
             if child.poll() is None:

@@ -45,8 +45,8 @@ class Result:
 
 
 @contextmanager
-def under_load(port: int, load: Load, least_sent: int = 0) -> Iterator[Result]:
-    """The result is filled in when the block has ended and `least_sent` requests have gone."""
+def under_load(port: int, load: Load, once: bool = False) -> Iterator[Result]:
+    """The result is filled in when the block ends. With `once`, the requests are not repeated."""
     with scratch_folder() as folder:
         file = folder / "requests"
         with file.open("wb") as out:
@@ -56,7 +56,7 @@ def under_load(port: int, load: Load, least_sent: int = 0) -> Iterator[Result]:
         command = ["wrk", "-t1", f"-c{load.connections}", f"-d{LONGEST_RUN_SECONDS}"]
         command += ["--timeout", "10", "-s", str(SCRIPT), f"http://{HOST}:{port}", "--"]
         command += [str(file), str(load.pause_ms), load.failure, str(time.time_ns() // 1000)]
-        command += [str(least_sent)]
+        command += ["once" if once else "cycle"]
 
         result = Result()
         with spawned(command) as wrk:
@@ -64,8 +64,8 @@ def under_load(port: int, load: Load, least_sent: int = 0) -> Iterator[Result]:
             require(wrk.stdout.readline() == "ready\n", "wrk did not start")
             earliest_stop = time.monotonic() + SHORTEST_RUN_SECONDS
             yield result
-            if least_sent:
-                require("sent\n" in wrk.stdout, "wrk did not send every request")
+            if once:
+                require("answered\n" in wrk.stdout, "some requests got no answer")
             time.sleep(max(0, earliest_stop - time.monotonic()))
             wrk.send_signal(signal.SIGINT)
             output = wrk.stdout.read()
@@ -91,9 +91,7 @@ def run_load(port: int, load: Load, seconds: float) -> Result:
 
 
 def send_each(port: int, load: Load) -> None:
-    """Sends the load until each of its requests has been answered."""
-    # wrk uses up the first request on a check of its own, and sends it again only after the last.
-    with under_load(port, load, 2 * load.connections + len(load.requests)):
+    """Sends each request once, and waits for the answers."""
+    # None may be under way at the end: Webdis would give its answer to the next connection.
+    with under_load(port, load, once=True):
         pass
-    # Webdis writes late answers to closed sockets, whose numbers a new connection would reuse.
-    time.sleep(0.05)
