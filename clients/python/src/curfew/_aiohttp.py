@@ -31,7 +31,7 @@ class Connections:
     async def send(self, request: Request) -> Answer:
         sender = self._sender
         try:
-            async with self._session(held=request.wait_s > 0).request(
+            answer = await self._session(request.wait_s > 0).request(
                 request.method,
                 URL(sender.origin + sender.base_path + request.target, encoded=True),
                 data=request.body,
@@ -39,8 +39,9 @@ class Connections:
                 allow_redirects=False,
                 timeout=_time_limit(self._timeout, request.wait_s),
                 middlewares=[self._send_once] if request.method in ("PUT", "DELETE") else None,
-            ) as answer:
-                return Answer(answer.status, answer.headers, await answer.read())
+            )
+            # Reading gives the connection back, or closes it if that fails.
+            return Answer(answer.status, answer.headers, await answer.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._failure(error) from error
 

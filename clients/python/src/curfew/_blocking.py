@@ -133,7 +133,7 @@ class Curfew:
                 request.method,
                 sender.base_path + request.target,
                 request.body,
-                sender.headers | request.headers,
+                sender.headers | (request.headers or {}),
                 redirect=False,
                 assert_same_host=False,
                 timeout=limit,

@@ -34,8 +34,7 @@ def put(self: Sender, key: str, value: object, **rule: Unpack[Rule]) -> Steps[De
 
 def put_if_absent(self: Sender, key: str, value: object, **rule: Unpack[Rule]) -> Steps[bool]:
     """Stores a value only if there is no entry, and says whether it did."""
-    request = put_request(key, value, rule)
-    request.headers["If-None-Match"] = "*"
+    request = put_request(key, value, rule, {"If-None-Match": "*"})
     return (yield from self.send(Effect.ONCE, request, tolerate="precondition_failed")).status != 412
 
 
@@ -135,15 +134,16 @@ def update(self: Sender, key: str, change: Callable[[Any], object]) -> Steps[Any
     while True:
         old = yield from self.send(Effect.READ, Request("GET", path(CACHE, key)))
         new = change(old.value())
-        request = put_request(key, new, {"expires": "keep"})
-        request.headers["If-Match"] = old.headers["ETag"]
+        request = put_request(key, new, {"expires": "keep"}, {"If-Match": old.headers["ETag"]})
         if (yield from self.send(Effect.ONCE, request, tolerate="precondition_failed")).status != 412:
             return new
 
 
-def put_request(key: str, value: object, params: Mapping[str, object]) -> Request:
+def put_request(
+    key: str, value: object, params: Mapping[str, object], condition: dict[str, str] | None = None
+) -> Request:
     body, content_type = encode(value)
-    return Request("PUT", path(CACHE, key) + query(params), body, {"Content-Type": content_type})
+    return Request("PUT", path(CACHE, key) + query(params), body, {"Content-Type": content_type, **(condition or {})})
 
 
 def _each(keys: Iterable[str], params: Mapping[str, object]) -> dict[str, Fields]:

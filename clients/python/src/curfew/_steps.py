@@ -8,7 +8,7 @@ import json
 import random
 import time
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -36,7 +36,7 @@ class Request:
     method: str
     target: str
     body: bytes | None = None
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] | None = None
     wait_s: float = 0
     """How long Curfew may hold the call or work on it, beyond the usual time limit."""
 
@@ -64,6 +64,12 @@ class Answer:
         fields: Fields = json.loads(self.body.decode())
         return fields
 
+    def raise_error(self, tolerate: str = "") -> None:
+        """Raises the error that this answer holds, unless its code is `tolerate`."""
+        error = read_error(self.status, self.value(), self.headers.get("Retry-After", ""))
+        if error.code != tolerate:
+            raise error
+
 
 Steps = Generator[Request | Pause | Load, Any, T]
 
@@ -85,7 +91,19 @@ class Sender:
 
     def send(self, effect: Effect, request: Request, tolerate: str = "") -> Steps[Answer]:
         """Raises for every error but the one whose code is `tolerate`."""
-        return self._retrying(effect, lambda: self._attempt(request, tolerate))
+        started = time.monotonic()
+        failures: list[CurfewError] = []
+        while True:
+            try:
+                answer: Answer = yield request
+                if answer.status >= 300:
+                    answer.raise_error(tolerate)
+            except CurfewError as error:
+                failures.append(error)
+                yield self._pause_or_raise(effect, started, failures)
+            else:
+                self._hasty_until = 0
+                return answer
 
     def batch(self, effect: Effect, op: str, operations: Mapping[str, Fields]) -> Steps[dict[str, Fields]]:
         """Runs one operation on many keys, and returns the results of those that were found."""
@@ -93,44 +111,33 @@ class Sender:
             key: _wire.dump({"op": op, "key": _wire.check_key(key), **fields}) for key, fields in operations.items()
         }
         found: dict[str, Fields] = {}
+        started = time.monotonic()
+        failures: list[CurfewError] = []
         while pending:
-            yield from self._retrying(effect, lambda: self._attempt_some(op, pending, found))
+            try:
+                yield from self._attempt_some(op, pending, found)
+            except CurfewError as error:
+                failures.append(error)
+                yield self._pause_or_raise(effect, started, failures)
+            else:
+                started, failures, self._hasty_until = time.monotonic(), [], 0
         return found
 
-    def _retrying(self, effect: Effect, attempt: Callable[[], Steps[T]]) -> Steps[T]:
-        deadline = time.monotonic() + self._retry_for
-        backoff = FIRST_PAUSE_S
-        unknown = None
-        while True:
-            try:
-                result = yield from attempt()
-            except (UnavailableError, OutcomeUnknownError) as error:
-                if isinstance(error, OutcomeUnknownError):
-                    if effect is Effect.ONCE:
-                        raise
-                    unknown = error
-                pause = (error.retry_after or 0) + random.uniform(backoff / 2, backoff)
-                now = time.monotonic()
-                if now + pause > deadline or now < self._hasty_until:
-                    self._hasty_until = now + self._retry_for
-                    if unknown is None:
-                        raise
-                    # A later 503 does not undo an earlier attempt that may have been applied.
-                    last = UnavailableError(*error.args) if effect is Effect.READ else unknown
-                    raise last from unknown.__cause__
-            else:
-                self._hasty_until = 0
-                return result
-            yield Pause(pause)
-            backoff *= 2
-
-    def _attempt(self, request: Request, tolerate: str = "") -> Steps[Answer]:
-        answer: Answer = yield request
-        if answer.status >= 300:
-            error = read_error(answer.status, answer.value(), answer.headers.get("Retry-After", ""))
-            if error.code != tolerate:
-                raise error
-        return answer
+    def _pause_or_raise(self, effect: Effect, started: float, failures: list[CurfewError]) -> Pause:
+        """Decides whether a request that has failed in these ways is sent again, and when."""
+        last = failures[-1]
+        unknown = next((error for error in failures if isinstance(error, OutcomeUnknownError)), None)
+        if not last.is_outage or (unknown and effect is Effect.ONCE):
+            raise last
+        pause = (last.retry_after or 0) + FIRST_PAUSE_S * 2 ** (len(failures) - 1) * random.uniform(0.5, 1)
+        now = time.monotonic()
+        if now + pause <= started + self._retry_for and now >= self._hasty_until:
+            return Pause(pause)
+        self._hasty_until = now + self._retry_for
+        if unknown and effect is Effect.READ:
+            raise UnavailableError(*last.args)
+        # A later 503 does not undo an earlier attempt that may have been applied.
+        raise unknown or last
 
     def _attempt_some(self, op: str, pending: dict[str, bytes], found: dict[str, Fields]) -> Steps[None]:
         """Sends what fits in one request. Results that are final leave `pending`; a retry sends the rest."""
@@ -142,7 +149,9 @@ class Sender:
                 break
             keys.append(key)
         body = b'{"operations":[%b]}' % b",".join(pending[key] for key in keys)
-        answer = yield from self._attempt(Request("POST", "/v1/batch", body, {"Content-Type": _wire.JSON}))
+        answer: Answer = yield Request("POST", "/v1/batch", body, {"Content-Type": _wire.JSON})
+        if answer.status >= 300:
+            answer.raise_error()
 
         errors: list[CurfewError] = []
         for key, result in zip(keys, answer.json()["results"], strict=True):
