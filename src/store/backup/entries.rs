@@ -1,5 +1,7 @@
 //! Exports entries and idempotency records. Most come whole with a first read; only the rest are read again.
 
+use std::time::{Duration, Instant};
+
 use futures_util::{
     StreamExt, TryStreamExt,
     future::{FutureExt, try_join_all},
@@ -7,7 +9,7 @@ use futures_util::{
 
 use super::{
     line::{Line, LineType, PART_BYTES},
-    output::{Output, reserve_patiently},
+    output::Output,
     stored::describe,
 };
 use crate::{
@@ -19,6 +21,7 @@ use crate::{
     store::{
         error::{Result, StoreError},
         format::{header::Header, keys::Partition, protocol::Flag},
+        memory::{Budget, Reservation},
         namespace::Namespace,
         reads::{
             fetch::{PIECE_BYTES, read_pieces},
@@ -126,6 +129,7 @@ async fn write_large(namespace: &Namespace, redis_key: &[u8], mut length: usize,
         match header.length() + header.fixed.size {
             whole if whole > length => length = whole,
             whole if whole > stored.len() => return Err(StoreError::damaged()),
+            ..=PART_BYTES => return write_whole(namespace, vec![(redis_key.to_vec(), stored)], out).await.map(drop),
             _ => {
                 let (head, value) = stored.split_at(header.length());
                 out.write(Line { key: Some((*key).into()), ..describe(LineType::Entry, &header, head) }).await?;
@@ -134,6 +138,17 @@ async fn write_large(namespace: &Namespace, redis_key: &[u8], mut length: usize,
                 }
                 return Ok(());
             }
+        }
+    }
+}
+
+/// Room for a large value. Hours of work must not fail because other callers filled the budget for a second.
+async fn reserve_patiently(budget: &Budget, bytes: usize) -> Result<Reservation> {
+    let give_up = Instant::now() + Duration::from_secs(20);
+    loop {
+        match budget.reserve(bytes).await {
+            Err(_) if Instant::now() < give_up => {}
+            outcome => return outcome,
         }
     }
 }

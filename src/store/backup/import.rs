@@ -11,18 +11,17 @@ use futures_util::{
     future::{Either, select},
     stream::BoxStream,
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
 
 use super::{
     admission::{admit, release},
     apply::{Applier, Imported, weight},
-    output::reserve_patiently,
     parser::Parser,
     record::{Destination, ImportedWrite},
 };
 use crate::{
     domain::Parsed,
-    store::{error::StoreError, memory::Reservation, namespace::Namespace},
+    store::{error::StoreError, namespace::Namespace},
 };
 
 /// A part of control characters, each of which JSON writes as six bytes, with the longest key and header.
@@ -50,13 +49,7 @@ impl From<StoreError> for ImportError {
 }
 
 /// Writes on their way from the parser to Redis.
-#[derive(Default)]
-struct Bundle {
-    writes: Vec<ImportedWrite>,
-    weight: usize,
-    /// A large value's turn, and its share of the replica's memory.
-    room: Option<(OwnedSemaphorePermit, Reservation)>,
-}
+type Bundle = Vec<ImportedWrite>;
 
 /// An error in `upload` says why the rest of the file did not come.
 pub async fn import(namespace: &Arc<Namespace>, upload: BoxStream<'_, Parsed<Bytes>>) -> Result<Imported, ImportError> {
@@ -69,10 +62,9 @@ pub async fn import(namespace: &Arc<Namespace>, upload: BoxStream<'_, Parsed<Byt
         export: &export,
         parser: Parser::default(),
         line: 1,
-        bundle: Bundle::default(),
+        bundle: Bundle::new(),
+        bundle_weight: 0,
         bundles,
-        // One large value at a time leaves the rest of the budget to other callers.
-        large_turn: Arc::new(Semaphore::new(1)),
     };
     match select(Box::pin(reader.read(upload)), Box::pin(store(namespace, partitions, &export, waiting))).await {
         // The lines before a bad one are still stored.
@@ -99,10 +91,8 @@ async fn store(
     let mut applier = Applier::new(namespace, stamp, partitions);
     let applied = async {
         while !bundles.is_empty() {
-            let writes: Vec<_> = bundles.iter_mut().flat_map(|bundle| std::mem::take(&mut bundle.writes)).collect();
+            let writes: Vec<_> = bundles.drain(..).flatten().collect();
             applier.apply(&writes).await?;
-            drop(writes);
-            bundles.clear();
             waiting.recv_many(&mut bundles, WAITING_BUNDLES).await;
         }
         applier.confirm().await
@@ -122,8 +112,8 @@ struct LineReader<'a> {
     /// The line being read, as an editor counts.
     line: u64,
     bundle: Bundle,
+    bundle_weight: usize,
     bundles: mpsc::Sender<Bundle>,
-    large_turn: Arc<Semaphore>,
 }
 
 impl LineReader<'_> {
@@ -164,29 +154,20 @@ impl LineReader<'_> {
 
     async fn take(&mut self, text: &[u8]) -> Result<(), ImportError> {
         let to = Destination { keys: &self.namespace.keys, partitions: self.partitions, now: self.namespace.now() };
-        let awaited_parts = self.parser.unfinished.is_some();
-        let write = self.parser.take(text, to).map_err(|why| self.damaged(why))?;
+        let before = self.bundle.len();
+        self.parser.take(text, to, &mut self.bundle).map_err(|why| self.damaged(why))?;
         self.line += 1;
-        if let Some(write) = write {
-            self.export.get_or_init(|| self.parser.id.clone());
-            self.bundle.weight += weight(&write);
-            self.bundle.writes.push(write);
-            if self.bundle.weight >= BUNDLE_WEIGHT || awaited_parts {
-                self.hand_on().await;
-            }
-        } else if let Some(bytes) =
-            self.parser.unfinished.as_ref().map(|entry| entry.missing).filter(|_| !awaited_parts)
-        {
+        self.bundle_weight += self.bundle[before..].iter().map(weight).sum::<usize>();
+        if self.bundle_weight >= BUNDLE_WEIGHT {
             self.hand_on().await;
-            let turn = self.large_turn.clone().acquire_owned().await.expect("the semaphore is never closed");
-            let room = reserve_patiently(&self.namespace.budget, bytes).await.map_err(StoreError::interrupted)?;
-            self.bundle.room = Some((turn, room));
         }
         Ok(())
     }
 
     async fn hand_on(&mut self) {
-        if !self.bundle.writes.is_empty() {
+        if !self.bundle.is_empty() {
+            self.export.get_or_init(|| self.parser.id.clone());
+            self.bundle_weight = 0;
             // This fails only if storing has, which is then the answer.
             let _ = self.bundles.send(std::mem::take(&mut self.bundle)).await;
         }

@@ -1,15 +1,10 @@
 //! Numbers an export's lines and hands them on in pieces, no faster than the caller takes them.
 
-use std::time::{Duration, Instant};
-
 use bytes::Bytes;
 use tokio::sync::mpsc::Sender;
 
 use super::line::Line;
-use crate::store::{
-    error::{Result, StoreError},
-    memory::{Budget, Reservation},
-};
+use crate::store::error::{Result, StoreError};
 
 const PIECE_BYTES: usize = 64 << 10;
 
@@ -39,16 +34,5 @@ impl Output {
         // Other requests share this thread.
         tokio::task::yield_now().await;
         Ok(())
-    }
-}
-
-/// Room for a large value. Hours of work must not fail because other callers filled the budget for a second.
-pub async fn reserve_patiently(budget: &Budget, bytes: usize) -> Result<Reservation> {
-    let give_up = Instant::now() + Duration::from_secs(20);
-    loop {
-        match budget.reserve(bytes).await {
-            Err(_) if Instant::now() < give_up => {}
-            outcome => return outcome,
-        }
     }
 }

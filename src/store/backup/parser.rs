@@ -28,23 +28,23 @@ pub struct Parser {
     /// Lines so far, without blank ones.
     lines: u64,
     schedules: usize,
-    /// An entry whose value is still coming.
-    pub unfinished: Option<ImportedWrite>,
+    /// An entry whose value is still coming, and where in the stage its next part goes.
+    unfinished: Option<(ImportedWrite, usize)>,
     pub ended: bool,
 }
 
 impl Parser {
-    /// The write that this line completes, if any.
-    pub fn take(&mut self, text: &[u8], to: Destination) -> Parsed<Option<ImportedWrite>> {
+    /// Adds the line's writes to `writes`.
+    pub fn take(&mut self, text: &[u8], to: Destination, writes: &mut Vec<ImportedWrite>) -> Parsed<()> {
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii();
         if text.is_empty() {
-            return Ok(None);
+            return Ok(());
         } else if self.ended {
             return Err("it comes after the export's last line; import one export at a time".into());
         }
         self.lines += 1;
         if self.lines == 1 {
-            return self.open(text).map(|()| None);
+            return self.open(text);
         }
         let line: Line = serde_json::from_slice(text).map_err(describe_error)?;
         // A repeat goes on by number, so a gap that went unnoticed would never be filled.
@@ -55,19 +55,44 @@ impl Parser {
                 self.lines
             ));
         }
-        let write = match self.unfinished.take() {
-            Some(entry) => add_part(entry, &line)?,
-            None if line.kind == LineType::End => return self.end(&line),
-            None => ImportedWrite { line: self.lines, ..ImportedWrite::parse(line, to)? },
+        let line_writes = match self.unfinished.take() {
+            Some((entry, offset)) => self.part(entry, offset, &line)?,
+            None if line.kind == LineType::End => [self.end(&line)?, None],
+            None => [self.start(ImportedWrite::parse(line, to)?)?, None],
         };
+        let steps = line_writes.into_iter().zip(2 * self.lines..);
+        writes.extend(steps.filter_map(|(write, step)| Some(ImportedWrite { step, ..write? })));
+        Ok(())
+    }
+
+    /// Holds back an entry whose value is still to come, and gives the write of its stage instead.
+    fn start(&mut self, write: ImportedWrite) -> Parsed<Option<ImportedWrite>> {
         self.schedules += usize::from(write.restore == Restore::Schedule);
         if self.schedules > MAX_SCHEDULES {
             return Err(format!("there can be at most {MAX_SCHEDULES} schedules"));
-        } else if write.missing > 0 {
-            self.unfinished = Some(write);
-            return Ok(None);
+        } else if write.missing == 0 {
+            return Ok(Some(write));
         }
-        Ok(Some(write))
+        let header_bytes = write.value.len();
+        let stage = staged(&write, Restore::Stage, header_bytes + write.missing - 1, write.value.clone());
+        self.unfinished = Some((write, header_bytes));
+        Ok(stage)
+    }
+
+    /// The write of a part and, after the last, that of its entry.
+    fn part(&mut self, mut entry: ImportedWrite, offset: usize, line: &Line) -> Parsed<[Option<ImportedWrite>; 2]> {
+        let is_next = line.kind == LineType::Part && line.key.as_deref() == Some(&entry.name);
+        let Some(bytes) = line.value()?.filter(|bytes| is_next && bytes.len() <= entry.missing) else {
+            return Err(format!("it is not a part of the {} bytes that the entry before lacks", entry.missing));
+        };
+        let next_offset = offset + bytes.len();
+        entry.missing -= bytes.len();
+        let part = staged(&entry, Restore::Part, offset, bytes.into_owned());
+        if entry.missing == 0 {
+            return Ok([part, Some(entry)]);
+        }
+        self.unfinished = Some((entry, next_offset));
+        Ok([part, None])
     }
 
     fn open(&mut self, text: &[u8]) -> Parsed<()> {
@@ -99,19 +124,13 @@ impl Parser {
         }
         self.ended = true;
         // A file with nothing between its first and last lines leaves the namespace alone.
-        Ok((others > 1).then(|| ImportedWrite { line: self.lines, ..ImportedWrite::new(Restore::End, None, "", "") }))
+        Ok((others > 1).then(|| ImportedWrite::new(Restore::End, None, "", "")))
     }
 }
 
-fn add_part(mut entry: ImportedWrite, line: &Line) -> Parsed<ImportedWrite> {
-    let is_next = line.kind == LineType::Part && line.key.as_deref() == Some(&entry.name);
-    let part = line.value()?.filter(|part| is_next && part.len() <= entry.missing);
-    let part =
-        part.ok_or_else(|| format!("it is not a part of the {} bytes that the entry before lacks", entry.missing))?;
-    entry.value.reserve_exact(entry.missing);
-    entry.value.extend_from_slice(&part);
-    entry.missing -= part.len();
-    Ok(entry)
+/// A write to an entry's stage, unless the entry is left out.
+fn staged(entry: &ImportedWrite, restore: Restore, offset: usize, bytes: Vec<u8>) -> Option<ImportedWrite> {
+    (entry.restore == Restore::Entry).then(|| ImportedWrite::new(restore, entry.partition, offset.to_string(), bytes))
 }
 
 /// serde sees one line at a time, so the line's number in its message would mislead.

@@ -1,7 +1,7 @@
 //! Checks a line, and works out what Redis is to store for it.
 
 use super::{
-    line::{Line, LineType, PART_BYTES, required},
+    line::{Line, LineType, required},
     stored::rebuild,
 };
 use crate::{
@@ -41,6 +41,9 @@ pub enum Restore {
     LoggedEvent = b'l',
     Rule = b'r',
     Cutoffs = b'c',
+    /// Makes room for a large value under a key of its own, the stage. Its parts follow, and then the entry.
+    Stage = b'g',
+    Part = b'p',
     Entry = b'e',
     Receipt = b'i',
     LaterEvent = b'v',
@@ -51,19 +54,20 @@ pub enum Restore {
 }
 
 impl Restore {
-    /// Partitions work side by side, but all finish one stage before any starts the next. `export.rs` says why.
-    pub fn stage(self) -> u8 {
+    /// Partitions work side by side, but all finish one phase before any starts the next. `export.rs` says why.
+    pub fn phase(self) -> u8 {
         match self {
             Self::Webhook | Self::LogStart | Self::LoggedEvent => 0,
             Self::Rule | Self::Cutoffs => 1,
-            Self::Entry | Self::Receipt | Self::LaterEvent | Self::Nothing => 2,
+            Self::Stage | Self::Part | Self::Entry | Self::Receipt | Self::LaterEvent | Self::Nothing => 2,
             Self::Schedule | Self::End => 3,
         }
     }
 }
 
 pub struct ImportedWrite {
-    pub line: u64,
+    /// Its place among all writes, which is the same whenever the file is sent.
+    pub step: u64,
     pub restore: Restore,
     /// `None` goes to every partition.
     pub partition: Option<Partition>,
@@ -95,7 +99,7 @@ impl ImportedWrite {
     ) -> Self {
         let (label, value) = (label.into(), value.into());
         let needs_records = matches!(restore, Restore::Rule | Restore::Schedule);
-        Self { line: 0, restore, partition, name: String::new(), label, value, missing: 0, needs_records }
+        Self { step: 0, restore, partition, name: String::new(), label, value, missing: 0, needs_records }
     }
 
     pub fn parse(line: Line, to: Destination) -> Parsed<Self> {
@@ -133,10 +137,6 @@ impl ImportedWrite {
             LineType::Part => return Err("it is a part of no entry".into()),
             LineType::Export | LineType::End => return Err("another export starts here; import one at a time".into()),
         })
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.value.len() + self.missing > PART_BYTES
     }
 }
 
@@ -176,6 +176,8 @@ fn like_an_entry(restore: Restore, partition: Option<Partition>, line: &Line, no
     let (fixed, stored) = rebuild(line)?;
     if fixed.size > MAX_VALUE_BYTES {
         return Err("its value is over 256 MiB".into());
+    } else if line.size.is_some_and(|size| size <= MAX_EVENT_VALUE_BYTES || restore == Restore::Receipt) {
+        return Err("only an entry over 64 KiB can come in parts".into());
     }
     let kept_until = fixed.deadline.delayed(line.stale_ms.unwrap_or(0).into());
     let pinned = [Flag::Notify, Flag::Counter, Flag::Receipt].into_iter().any(|flag| fixed.has(flag));

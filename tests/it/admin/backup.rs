@@ -130,7 +130,7 @@ async fn values_of_every_size_keep_their_bytes() {
         target.get(&format!("/v1/cache/{key}")).await.assert_body(value);
     }
     assert_eq!(target.index_rows("members"), cases.len());
-    assert_eq!(target.redis.keys("curfew:*}s:*"), [""; 0]);
+    assert_eq!(target.redis.keys("curfew:*}import:*"), [""; 0]);
 }
 
 #[tokio::test]

@@ -101,6 +101,22 @@ async fn damaged_file_names_its_line_and_a_whole_one_goes_on_from_there() {
 }
 
 #[tokio::test]
+async fn large_value_that_is_cut_off_stays_hidden_until_the_rest_comes() {
+    let (source, target) = (TestApp::start().await, TestApp::start().await);
+    let value: Vec<_> = (0..1_000_000).map(|at| (at % 251) as u8).collect();
+    source.put("/v1/cache/large?expires=never", &value).await.assert_ok();
+    let file = export(&source).await;
+    assert_damaged(&import(&target, &file[..file.len() * 2 / 3]).await, "line 6: it breaks off");
+    target.get("/v1/cache/large").await.assert_miss();
+
+    for answer in join_all([(); 3].map(|()| import(&target, &file).send())).await {
+        answer.assert_ok();
+    }
+    target.get("/v1/cache/large").await.assert_body(&value);
+    assert_eq!(target.ttl_ms("large").await, None);
+}
+
+#[tokio::test]
 async fn file_may_have_passed_through_an_editor() {
     let (target, file) = exported(3).await;
     let saved = format!("\u{feff}{}", file.trim_end().replace('\n', " \r\n\r\n"));

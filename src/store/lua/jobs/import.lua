@@ -1,14 +1,14 @@
--- Applies lines of an export to one partition, in order, and passes over those that it already has.
+-- Applies an import's writes to one partition, in order, and passes over those that it already has.
 --
 -- KEYS[6]    the entries with notify that this import has brought, and that end soon
--- KEYS[7]    the stage, which holds the whole entry when a write brings only its header
+-- KEYS[7]    the stage, where a large entry is put together. It has no TTL, so that Redis does not evict it midway.
 -- KEYS[8..]  each write's key
 -- ARGV[2]    the import's stamp
--- ARGV[3]    the last line that the caller has sent here before
--- ARGV[4]    for each write, its letter in backup/record.rs and its line's number
+-- ARGV[3]    the last step that the caller has sent here before
+-- ARGV[4]    for each write, its letter in backup/record.rs and its step
 -- ARGV[5..]  each write's label and value
 --
--- Returns 1 or 0 for each write, as it was stored or not. Returns nothing if earlier lines have been lost.
+-- Returns 1 or 0 for each write, as it was stored or not. Returns nothing if earlier ones have been lost.
 
 --#needs lib/entry: call, unpack_bytes, band, STATE, OUTBOX, FIRST_KEY, now, head, is_live, etag_of
 --#needs lib/stand_in: stands_in
@@ -30,10 +30,24 @@ local function set(key, entry, lifetime, ...)
   return call('SET', key, entry, 'PX', lifetime, ...)
 end
 
+-- Taking all the room at once saves Redis from moving the value as it grows.
+local function stage(_, last_offset, header)
+  call('UNLINK', STAGE)
+  call('SETRANGE', STAGE, last_offset, '\0')
+  call('SETRANGE', STAGE, '0', header)
+end
+
+local function part(_, offset, bytes)
+  if call('EXISTS', STAGE) == 1 then call('SETRANGE', STAGE, offset, bytes) end
+end
+
+-- Of a staged entry, `stored` is only the header.
 local function entry(key, lifetime, stored)
   local flags, length, size, deadline = unpack_bytes(Layout.FLAGS.LENGTH.SIZE.DEADLINE, stored)
   local whole, notify = #stored == length + size, band(flags, Flag.NOTIFY) ~= 0
   if flags == 0 and whole and set(key, stored, lifetime, 'NX') then return true end
+  -- Under an allkeys policy, Redis may evict the stage as it may any entry.
+  if not whole and call('EXISTS', STAGE) == 0 then return false end
   if notify and deadline <= now + SOON and not is_first(key, etag_of(stored)) then return false end
   local raw, old_flags, old_deadline = head(key)
   if raw then
@@ -92,29 +106,30 @@ end
 
 local restorers = {
   e = entry, i = entry, v = later_event, l = logged_event, t = log_start, r = add_field, s = add_field, c = cutoffs,
+  g = stage, p = part,
   -- A replica that serves the webhook has made a record already. Replacing it ends that replica's claim.
   w = function(hash, name, record) return call('HSET', hash, name, record) end,
-  z = function() call('UNLINK', SEEN) end,
+  z = function() call('UNLINK', SEEN, STAGE) end,
 }
 
-local stamp, reached = unpack(call('HMGET', STATE, 'import', 'imported_line'))
+local stamp, reached = unpack(call('HMGET', STATE, 'import', 'import_step'))
 reached = stamp == ARGV[2] and tonumber(reached) or 0
 if reached < tonumber(ARGV[3]) then return false end
-if stamp ~= ARGV[2] then call('UNLINK', SEEN) end
+if stamp ~= ARGV[2] then call('UNLINK', SEEN, STAGE) end
 
 local results = {}
 local ok, failure = pcall(function()
   for place = 1, #ARGV[4] / 7 do
-    local letter, line = unpack_bytes('<c1I6', ARGV[4], place * 7 - 6)
+    local letter, step = unpack_bytes('<c1I6', ARGV[4], place * 7 - 6)
     results[place] = '0'
-    if line > reached then
+    if step > reached then
       local key, label, value = KEYS[FIRST_KEY + 1 + place], ARGV[3 + 2 * place], ARGV[4 + 2 * place]
       if restorers[letter](key, label, value) then results[place] = '1' end
-      reached = line
+      reached = step
     end
   end
 end)
 finish()
-call('HSET', STATE, 'import', ARGV[2], 'imported_line', string.format('%d', reached))
+call('HSET', STATE, 'import', ARGV[2], 'import_step', string.format('%d', reached))
 if not ok then error(failure) end
 return table.concat(results)
