@@ -1,4 +1,4 @@
-// Lints the dashboard's script, which `run` copies out of its page, and the TypeScript here.
+// Lints the scripts of the dashboard and Swagger UI, which `run` copies here, and the TypeScript.
 import js from "@eslint/js";
 import globals from "globals";
 import typescript from "typescript-eslint";
@@ -6,14 +6,14 @@ import typescript from "typescript-eslint";
 const markupSinks = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
 
 export default [
-  { ignores: ["generated/*", "!generated/dashboard.js"] },
+  { ignores: ["generated/*", "!generated/pages"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
   {
-    files: ["generated/dashboard.js"],
+    files: ["generated/pages/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
-      "no-restricted-properties": ["error", ...markupSinks.map((property) => ({ property, message: "Key names must stay text." }))],
+      "no-restricted-properties": ["error", ...markupSinks.map((property) => ({ property, message: "Keys and values must stay text." }))],
     },
   },
 ];

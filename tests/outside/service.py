@@ -23,6 +23,7 @@ class Service:
     redis_socket: Path
     redis: subprocess.Popen[bytes]
     http: httpx.Client
+    curfew: subprocess.Popen[bytes]
 
     @property
     def url(self) -> str:
@@ -61,13 +62,15 @@ def child(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
 
 
 @contextmanager
-def running_service(*flags: str, config: str = "", redis_flags: tuple[str, ...] = ()) -> Iterator[Service]:
+def running_service(
+    *flags: str, config: str = "", zone: str = "UTC", redis_flags: tuple[str, ...] = ()
+) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         socket, log, config_file = folder / "redis.sock", folder / "curfew.log", folder / "curfew.toml"
         redis_command = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--dir", name, "--save", ""]
         curfew_command = [os.environ["CURFEW_BIN"], "--listen", "127.0.0.1:0", "--redis-url", f"unix://{socket}"]
-        curfew_command += ["--timezone", "UTC", *flags]
+        curfew_command += ["--timezone", zone, *flags]
         if config:
             config_file.write_text(config)
             curfew_command += ["--config", str(config_file)]
@@ -78,6 +81,6 @@ def running_service(*flags: str, config: str = "", redis_flags: tuple[str, ...] 
                 listening = re.compile(r"listening.*address=(127\.0\.0\.1:\d+)\s")
                 wait_for("curfew to listen", lambda: curfew.poll() is not None or listening.search(log.read_text()))
                 assert curfew.returncode is None, f"curfew exited: {log.read_text()}"
-                service = Service(listening.findall(log.read_text())[0], socket, redis, http)
+                service = Service(listening.findall(log.read_text())[0], socket, redis, http, curfew)
                 wait_for("curfew to be ready", lambda: http.get(f"{service.url}/readyz").is_success)
                 yield service

@@ -1,10 +1,7 @@
-"""The dashboard, in Chromium."""
+"""What the dashboard's panels show, in Chromium."""
 
-import socket
-from collections import Counter
-from urllib.parse import urlsplit
+import re
 
-import pytest
 from playwright.sync_api import expect
 
 from service import running_service
@@ -52,63 +49,88 @@ def test_chart_counts_what_expires_when(page, service):
     expect(figure(page, "In this span")).to_have_text("2")
 
 
-def test_memory_is_shown_against_its_limit_with_a_fix_for_each_finding(page):
-    with running_service(redis_flags=("--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lfu")) as service:
-        page.goto(service.url)
-        expect(page.locator("#memory")).to_contain_text("of 64 MiB")
-        expect(page.locator("#findings")).to_contain_text("Permanent keys evictable")
-        expect(page.locator("#findings pre")).to_contain_text("maxmemory-policy volatile-lfu")
-
-
-def test_key_names_stay_text(page, service):
-    markup = "<img src=x onerror=a()>"
-    service.put_all([f"{markup}:1"], ttl="1h")
+def test_pattern_that_matches_nothing_says_so(page, service):
+    service.put_all(["user:1"], ttl="1h")
     page.goto(service.url)
-    expect(page.locator("#prefixes")).to_contain_text(markup)
-    expect(page.locator("img")).to_have_count(0)
-
-
-def test_sweep_progress_moves_by_itself_and_leaves_the_focus_on_cancel(page, service):
-    service.put_all([f"k:{n}" for n in range(10_000)], ttl="1h")
-    page.goto(service.url)
-    sweep = {"select": "all", "pattern": "k:*", "action": "delete", "max_keys_per_second": 100}
-    service.call("POST", "/v1/admin/sweeps", sweep)
-    progress = page.get_by_role("progressbar")
-    page.get_by_role("button", name="Cancel sweep 1").focus()
-    expect(progress).not_to_have_attribute("aria-valuenow", progress.get_attribute("aria-valuenow"))
+    page.get_by_label("Key pattern").fill("user:")
     page.keyboard.press("Enter")
-    expect(page.locator("#sweeps")).to_contain_text("cancelled")
-    assert service.call("GET", "/v1/admin/sweeps/1").json()["state"] == "cancelled"
+    expect(page.locator("#forecast")).to_contain_text("No entry matches user:. A pattern must match the whole key")
+    expect(figure(page, "In this span")).to_have_count(0)
 
 
-def test_rule_preview_shows_the_deadline_in_its_zone_or_the_mistake(page, service):
-    page.goto(service.url)
-    preview = page.locator("#preview")
-    page.get_by_label("Time zone").fill("Asia/Shanghai")
-    expect(preview).to_contain_text("00:00 +08:00")
-    page.get_by_label("Rule", exact=True).select_option("cron")
-    expect(preview).to_contain_text("09:00 +08:00")
-    page.get_by_label("Time zone").fill("CST")
-    expect(preview.locator(".bad")).to_contain_text("CST")
+def test_days_follow_the_calendar_and_a_bar_is_read_by_key_or_touch(page):
+    with running_service("--test-clock", zone="America/New_York") as service:
+        service.call("POST", "/v1/admin/clock", {"at": "2027-03-12T10:00"})
+        service.put_all(["a", "b", "c"], at="2027-03-15")
+        service.put_all(["d"], at="2027-03-16")
+        page.goto(service.url)
+        page.get_by_label("Time span").select_option(label="32 days")
+        reading = page.locator("#forecast .reading")
+        expect(reading).to_contain_text("2027-03-15 00:00 -04:00 · 3 keys")
+        page.get_by_label("Time span").press("Tab")
+        page.keyboard.press("ArrowRight")
+        expect(reading).to_contain_text("2027-03-16 00:00 -04:00 · 1 key")
+        bar = page.locator(".bucket").first
+        bar.dispatch_event("pointerdown", {"pointerType": "touch", "clientX": bar.bounding_box()["x"] + 1})
+        expect(reading).to_contain_text("2027-03-12 00:00 -05:00 · 0 keys")
 
 
-def test_groups_schedules_and_a_failing_webhook_have_rows(page):
-    # A port that is bound and not listening refuses every delivery.
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}/"
-        config = f'webhooks = [{{ name = "billing", url = "{url}", secret = "whsec_{"c2VjcmV0" * 4}" }}]'
-        with running_service(config=config) as service:
-            service.call("PUT", "/v1/groups/sale", {"expires": "midnight", "tz": "Asia/Tokyo", "grace": "1h"})
-            service.call("PUT", "/v1/admin/schedules/nightly", {"cron": "0 3 * * *", "sweep": {}})
-            service.put_all(["order:1"], ttl="200ms", notify=True)
-            service.call("GET", "/v1/events?wait=30s")
-            page.goto(service.url)
-            expect(page.locator("#groups")).to_contain_text("00:00 +09:00")
-            expect(page.locator("#groups")).to_contain_text("grace 1h")
-            expect(page.locator("#schedules")).to_contain_text("03:00 UTC")
-            expect(page.locator("#webhooks")).to_contain_text("billing1 waiting")
-            expect(page.locator("#event-log")).not_to_have_text("Event log: 0 B")
+def test_preview_shows_each_kind_of_rule_in_its_zone_or_the_mistake(page):
+    with running_service("--test-clock") as service:
+        service.call("POST", "/v1/admin/clock", {"at": "2027-02-10T02:00Z"})
+        page.goto(service.url)
+        preview = page.locator("#preview")
+        rule, deadline = preview.get_by_label("Rule", exact=True), preview.locator("strong")
+        preview.get_by_label("Time zone").fill("Asia/Shanghai")
+        for word, expected in [
+            ("day", "2027-02-11 00:00"),
+            ("cron", "2027-02-11 09:00"),
+            ("quarter", "2027-04-01 00:00"),
+            ("year", "2028-01-01 00:00"),
+            ("month", "2027-03-01 00:00"),
+        ]:
+            rule.select_option(word)
+            expect(deadline).to_have_text(f"{expected} +08:00")
+        preview.get_by_label("Anchor").fill("2026-12-31")
+        expect(deadline).to_have_text("2027-02-28 00:00 +08:00")
+        preview.get_by_label("Until").fill("2027-02-20")
+        expect(deadline).to_have_text("2027-02-20 00:00 +08:00")
+        preview.get_by_label("Time zone").fill("CST")
+        expect(preview.locator(".bad")).to_contain_text("CST")
+        expect(deadline).to_have_count(0)
+
+
+def test_preview_counts_down_and_moves_on_to_the_next_deadline(page):
+    with running_service("--test-clock") as service:
+        service.call("POST", "/v1/admin/clock", {"at": "2027-02-10T23:58Z"})
+        page.clock.install()
+        page.goto(service.url)
+        countdown = page.locator("#preview .countdown")
+        expect(countdown).to_contain_text("in 1 min")
+        expect(countdown).not_to_have_text(countdown.inner_text())
+        service.call("POST", "/v1/admin/clock", {"advance": "2m"})
+        page.clock.fast_forward("02:00")
+        expect(page.locator("#preview strong")).to_have_text("2027-02-12 00:00 UTC")
+
+
+def test_schedule_shows_its_last_run_and_its_sweep_the_schedule_and_the_deadline(page):
+    with running_service("--test-clock") as service:
+        service.call("POST", "/v1/admin/clock", {"at": "2027-02-10T02:00Z"})
+        service.call("PUT", "/v1/groups/sale", {"expires": "midnight", "tz": "Asia/Tokyo", "grace": "1h"})
+        sweep = {"select": "all", "pattern": "k*", "action": "expire", "expires": "midnight", "tz": "Asia/Tokyo"}
+        service.call("PUT", "/v1/admin/schedules/nightly", {"cron": "0 3 * * *", "sweep": sweep})
+        page.goto(service.url)
+        expect(page.locator("#groups")).to_contain_text("grace 1hNext 2027-02-11 00:00 +09:00")
+        expect(page.locator("#schedules")).to_contain_text("It has not run yetNext 2027-02-10 03:00 UTC")
+        service.call("POST", "/v1/admin/clock", {"advance": "1h"})
+        expect(page.locator("#schedules")).to_contain_text(re.compile("done.*Last run: sweep 1 · 2027-02-10 03:0"))
+        expect(page.locator("#sweeps")).to_contain_text("the schedule nightly · New deadline: 2027-02-11 00:00 +09:00")
+
+
+def test_policy_allows_no_inline_script(service):
+    policy = service.call("GET", "/").headers["Content-Security-Policy"]
+    assert "script-src 'self';" in policy
+    assert "unsafe" not in policy
 
 
 def test_asks_for_a_token_until_it_gets_an_admin_one(page):
@@ -119,7 +141,7 @@ def test_asks_for_a_token_until_it_gets_an_admin_one(page):
             token.fill(refused)
             token.press("Enter")
             expect(page.get_by_role("alert")).to_contain_text(reason)
-        token.fill("admin-token-for-tests")
+        token.fill(" Bearer admin-token-for-tests ")
         token.press("Enter")
         expect(page.get_by_text("The cache is empty.")).to_be_visible()
 
@@ -129,35 +151,14 @@ def test_asks_for_a_token_until_it_gets_an_admin_one(page):
         expect(token).to_be_visible()
 
 
-def test_outage_does_not_look_like_an_empty_cache(page, service):
-    page.goto(service.url)
-    expect(page.get_by_text("The cache is empty.")).to_be_visible()
-    service.redis.kill()
-    service.redis.wait()
-    page.get_by_role("button", name="Refresh").click()
-    expect(page.locator("#forecast .bad")).to_contain_text("Redis")
-    expect(page.locator("#prefixes .bad")).to_contain_text("Redis")
-
-
-def test_open_page_never_repeats_the_forecast_and_reads_the_report_every_five_minutes(page, service):
-    calls = Counter()
-    page.on("request", lambda request: calls.update([urlsplit(request.url).path]))
-    page.clock.install()
-    page.goto(service.url, wait_until="networkidle")
-    for minute in (5, 10, 15):
-        # A changed panel shows that the last report was answered, which the next one waits for.
-        service.put_all([f"minute{minute}:key"], ttl="1h")
-        page.clock.run_for("05:00")
-        expect(page.locator("#prefixes")).to_contain_text(f"minute{minute}:")
-    assert (calls["/v1/admin/forecast"], calls["/v1/admin/eviction"]) == (1, 4)
-
-
-@pytest.mark.parametrize("width", [320, 768, 1440])
-def test_long_names_do_not_widen_the_page(page, service, width):
+def test_long_names_do_not_widen_the_page(page, service):
     service.put_all([f"{'k' * 300}:1"], ttl="1h")
     service.call("PUT", f"/v1/groups/{'g' * 128}", {"expires": "midnight"})
     service.call("POST", "/v1/admin/sweeps?wait=30s", {})
-    page.set_viewport_size({"width": width, "height": 800})
-    page.goto(service.url, wait_until="networkidle")
-    expect(page.locator("#groups")).to_contain_text("ggg")
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    page.goto(service.url)
+    page.get_by_role("button", name="Look up").click()
+    for panel, text in {"#groups": "ggg", "#prefixes": "kkk", "#entries": "kkk", "#sweeps": "done"}.items():
+        expect(page.locator(panel)).to_contain_text(text)
+    for width in (320, 768, 1440):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -86,7 +86,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .named("admin", "putSchedule", about)
             .takes(Takes::Json(
                 &SCHEDULE,
-                r#"{"cron": "30 3 * * *", "tz": "Asia/Shanghai", "sweep": {"select": "expired"}}"#,
+                r#"{"cron": "30 3 * * *", "tz": "Asia/Shanghai", "sweep": {"pattern": "swagger-demo:*"}}"#,
             ))
             .ok::<ScheduleJson>("The schedule.")
             .fails(&[Code::EvictionUnsafe, Code::DeadlinePassed, Code::LimitReached]),
@@ -101,7 +101,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     let all = Endpoint::new(Method::GET, "/v1/admin/schedules", Role::Admin, list)
         .named("admin", "listSchedules", "List the schedules.")
         .ok::<ScheduleList>("By name.");
-    of_one_schedule.into_iter().map(|endpoint| endpoint.path(NAME.example("nightly"))).chain([all]).collect()
+    of_one_schedule.into_iter().map(|endpoint| endpoint.path(NAME.example("swagger-demo"))).chain([all]).collect()
 }
 
 async fn put(mut call: Call) -> Result<Json<ScheduleJson>> {

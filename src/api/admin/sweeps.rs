@@ -17,7 +17,7 @@ use crate::{
             router::Endpoint,
         },
         schema::{
-            endpoint::{Takes, json},
+            endpoint::{Example, Takes, json},
             param::{Kind, Param, Typed},
             problem::{Code, Problem, Result},
         },
@@ -38,6 +38,28 @@ const WAIT: Typed<Millis, Millis> =
     Param::duration::<MINUTE>("wait", "Waits this long for the sweep to end, {limit} at most.").or("0");
 const LOCATION: &[Param] =
     &[Param::new("Location", Kind::Text, "Where to follow the sweep, relative to this call's URL.")];
+const EXAMPLES: &[Example] = &[
+    Example {
+        name: "dry_run",
+        summary: "Dry run: count what would be deleted",
+        json: r#"{"select": "all", "pattern": "swagger-demo:*", "action": "delete", "dry_run": true}"#,
+    },
+    Example {
+        name: "expire",
+        summary: "Give permanent entries a day",
+        json: r#"{"select": "no_expiry", "pattern": "swagger-demo:*", "action": "expire", "ttl": "1d"}"#,
+    },
+    Example {
+        name: "delete",
+        summary: "Delete by pattern",
+        json: r#"{"select": "all", "pattern": "swagger-demo:*", "action": "delete"}"#,
+    },
+    Example {
+        name: "reclaim",
+        summary: "Free the memory of entries that have ended",
+        json: r#"{"select": "expired", "pattern": "swagger-demo:*"}"#,
+    },
+];
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Sweep)]
@@ -113,8 +135,8 @@ pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/v1/admin/sweeps", Role::Admin, start)
             .named("admin", "startSweep", about)
-            .query(&[&[WAIT.param]])
-            .takes(Takes::Json(&SWEEP, "{}"))
+            .query(const { &[&[WAIT.param.example("10s")]] })
+            .takes(Takes::JsonExamples(&SWEEP, EXAMPLES))
             .answers(200, "It ended within `wait`.", json::<SweepJson>(), LOCATION)
             .answers(202, "It is running.", json::<SweepJson>(), LOCATION)
             .fails(&[Code::DeadlinePassed, Code::LimitReached]),

@@ -34,8 +34,8 @@ const AFTER: Typed<Place, Place> =
         .required();
 static CURSOR: Shape = Shape { name: "WebhookCursor", fields: &[&[AFTER.param]] };
 const THROUGH: Typed<Place, Place> =
-    Param::new("through", Kind::Text, "The last event to delete: its id, a cursor or `now`.")
-        .example("now")
+    Param::new("through", Kind::Text, "The last event to delete: its id, a cursor or `now`. `0-0` is before all.")
+        .example("0-0")
         .parsed(Place::parse)
         .required();
 
@@ -74,8 +74,12 @@ pub fn endpoints() -> Vec<Endpoint> {
             .named("admin", "listWebhooks", "See how far each webhook has come.")
             .ok::<WebhookList>("Those in this replica's config file."),
         Endpoint::new(Method::PUT, "/v1/admin/webhooks/{name}/cursor", Role::Admin, set_cursor)
-            .named("admin", "setWebhookCursor", "Move a webhook in the log. It skips events, or gets them again.")
-            .path(NAME.example("billing"))
+            .named(
+                "admin",
+                "setWebhookCursor",
+                "Move a webhook of the config file in the log. It skips events, or gets them again.",
+            )
+            .path(NAME.example("swagger-demo"))
             .takes(Takes::Json(&CURSOR, r#"{"after": "now"}"#))
             .ok::<WebhookStatus>("The webhook.")
             .fails(&[Code::NotFound, Code::CursorExpired]),

@@ -16,8 +16,8 @@ use crate::{
     store::Store,
 };
 
-pub const KEY: Param =
-    Param::new("key", Kind::Text, "1 to 1,024 bytes of UTF-8. No character is special.").example("greeting");
+pub const KEY: Param = Param::new("key", Kind::Text, "1 to 1,024 bytes of UTF-8. No character is special.")
+    .example("swagger-demo:greeting");
 pub const NAME: Param = Param::new("name", Kind::Text, "1 to 128 of `A-Z a-z 0-9 _ - . :`.");
 
 /// For every JSON body but a batch and a list of members.

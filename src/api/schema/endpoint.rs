@@ -23,6 +23,15 @@ pub enum Takes {
     File(&'static str, &'static str),
     /// The object's shape, and an example of it.
     Json(&'static Shape, &'static str),
+    /// As `Json`, with several examples.
+    JsonExamples(&'static Shape, &'static [Example]),
+}
+
+/// One of the bodies that Swagger UI offers. It starts with the first.
+pub struct Example {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub json: &'static str,
 }
 
 /// A response's body.

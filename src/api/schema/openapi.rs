@@ -17,7 +17,25 @@ use crate::domain::{
 
 const INTRODUCTION: &str = "An HTTP cache on Redis whose entries end on calendar time: at local midnight, after a TTL, \
     or at an instant. An entry has one deadline, and from that millisecond on no call shows it.\n\n\
-    To try it, store a value with **PUT /v1/cache/{key}**, then read it back and ask for its TTL.";
+    To try it, store a value with **PUT /v1/cache/{key}**, then read it back and ask for its TTL. The examples \
+    work from top to bottom, and write only names that start with `swagger-demo`.\n\n\
+    If the service has tokens, press **Authorize** and give one first. Each call names the least role that it needs: \
+    `read`, `write` or `admin`.";
+
+const ABOUT_TOKEN: &str = "A token from `--token` or the config file. A service with no tokens needs none.";
+
+/// Each tag and its line, in the order that they are shown.
+const SECTIONS: &[(&str, &str)] = &[
+    ("entries", "Store a value, read it, and see or change when it ends."),
+    ("counters", "Counts that start again on a rule, such as at midnight."),
+    ("quotas", "Several limits on one key, charged all or not at all."),
+    ("batch", "Many operations in one call."),
+    ("leases", "One caller refills a missing key while the rest wait."),
+    ("groups", "Sets of entries that end together."),
+    ("events", "Hear of each entry with `notify` when it ends."),
+    ("admin", "Sweeps, schedules, reports and upkeep."),
+    ("probes", "For load balancers and Prometheus. They need no token."),
+];
 
 /// The OpenAPI 3.1 document, as `/openapi.json` serves it.
 pub fn document<H>(endpoints: &[Declaration<H>]) -> String {
@@ -39,8 +57,13 @@ pub fn document<H>(endpoints: &[Declaration<H>]) -> String {
         },
         // Relative to the document, so that calls keep a path that a gateway adds.
         "servers": [{"url": "."}],
+        "tags": SECTIONS.iter().map(|(name, line)| json!({"name": name, "description": line})).collect::<Value>(),
         "paths": paths,
-        "components": {"schemas": components.0, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": components.schemas,
+            "examples": components.examples,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": ABOUT_TOKEN}},
+        },
     });
     format!("{document:#}\n")
 }
@@ -53,14 +76,22 @@ fn bytes() -> Value {
     json!({"schema": {"type": "string", "format": "binary"}})
 }
 
+fn example(json: &str) -> Value {
+    serde_json::from_str(json).expect("an example is JSON")
+}
+
+/// What operations share, by name.
 #[derive(Default)]
-struct Components(BTreeMap<String, Value>);
+struct Components {
+    schemas: BTreeMap<String, Value>,
+    examples: BTreeMap<String, Value>,
+}
 
 impl Components {
     /// Adds the schemas, and returns a reference to the first.
     fn add(&mut self, schemas: Schemas) -> Value {
         let first = reference(&schemas[0].0);
-        self.0.extend(schemas.into_iter().map(|(name, schema)| (name, flattened(json!(schema)))));
+        self.schemas.extend(schemas.into_iter().map(|(name, schema)| (name, flattened(json!(schema)))));
         first
     }
 
@@ -79,7 +110,7 @@ impl Components {
                 // It allows any JSON, as `{}` would, but from `{}` openapi-python-client makes a call that always throws.
                 let any_json = json!({"allOf": [{}]});
                 operation["requestBody"] = json!({
-                    "description": "Any bytes, of any type: these two are only the usual ones.",
+                    "description": "Any bytes, of any type: these are only the usual ones.",
                     "content": {JSON: {"schema": any_json, "example": {"text": "Hello"}}, BINARY: bytes()},
                 });
             }
@@ -88,19 +119,28 @@ impl Components {
                 let content = json!({media_type: {"schema": {"type": "string"}, "example": example}, BINARY: bytes()});
                 operation["requestBody"] = json!({"required": true, "content": content});
             }
-            Takes::Json(shape, example) => {
-                let example: Value = serde_json::from_str(example).expect("an example is JSON");
-                let content = json!({JSON: {"schema": self.shape(shape), "example": example}});
-                operation["requestBody"] = json!({"required": true, "content": content});
+            Takes::Json(shape, json) => operation["requestBody"] = self.json_body(shape, "example", example(json)),
+            Takes::JsonExamples(shape, examples) => {
+                let named =
+                    examples.iter().map(|one| (one.name, json!({"summary": one.summary, "value": example(one.json)})));
+                operation["requestBody"] = self.json_body(shape, "examples", named.collect());
             }
         }
-        let answers = endpoint.answers.iter().map(|answer| (answer.status.to_string(), self.answer(answer)));
-        operation["responses"] = answers.chain(failures(endpoint)).collect::<Map<_, _>>().into();
+        for answer in &endpoint.answers {
+            operation["responses"][answer.status.to_string()] = self.answer(answer);
+        }
+        for (status, codes) in failures(endpoint) {
+            operation["responses"][status.to_string()] = self.failure(status, &codes, endpoint.method != Method::HEAD);
+        }
         if let Some(role) = endpoint.role {
             operation["security"] = json!([{"token": []}, {}]);
             operation["x-role"] = role.name().into();
         }
         operation
+    }
+
+    fn json_body(&mut self, shape: &Shape, field: &str, examples: Value) -> Value {
+        json!({"required": true, "content": {JSON: {"schema": self.shape(shape), field: examples}}})
     }
 
     fn parameter(&mut self, param: &Param, place: &str) -> Value {
@@ -126,7 +166,7 @@ impl Components {
             Kind::List => json!({"type": "array", "items": {"type": "string"}}),
             Kind::Json => {
                 // Written in place, it makes OpenAPI Generator's Java send `null` in every operation of a batch.
-                self.0.insert("JsonValue".into(), json!({"description": "Any JSON."}));
+                self.schemas.insert("JsonValue".into(), json!({"description": "Any JSON."}));
                 reference("JsonValue")
             }
             Kind::Object(shape) => self.shape(shape),
@@ -148,7 +188,7 @@ impl Components {
             param::each(shape.fields).filter(|field| field.required).map(|field| field.name).collect();
         let schema =
             json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false});
-        self.0.insert(shape.name.to_owned(), schema);
+        self.schemas.insert(shape.name.to_owned(), schema);
         reference(shape.name)
     }
 
@@ -167,9 +207,32 @@ impl Components {
         }
         response
     }
+
+    fn failure(&mut self, status: u16, codes: &[Code], has_body: bool) -> Value {
+        let mut meanings = Vec::new();
+        let mut examples = Map::new();
+        for code in codes {
+            let problem = json!(code.because("the cause, and what to send instead").document());
+            let name = problem["code"].as_str().unwrap_or_default().to_owned();
+            meanings.push(format!("`{name}`: {}.", code.status_and_title().1));
+            examples.insert(name.clone(), json!({"$ref": format!("#/components/examples/{name}")}));
+            self.examples.insert(name, json!({"value": problem}));
+        }
+        let mut response = json!({"description": meanings.join(" ")});
+        if matches!(status, 429 | 503) {
+            response["headers"]["Retry-After"] =
+                json!({"description": "Seconds to wait, where that is known.", "schema": {"type": "integer"}});
+        }
+        if has_body {
+            response["content"]["application/problem+json"] =
+                json!({"schema": reference("Problem"), "examples": examples});
+        }
+        response
+    }
 }
 
-fn failures<H>(endpoint: &Declaration<H>) -> impl Iterator<Item = (String, Value)> {
+/// Every error that the endpoint can give, by status.
+fn failures<H>(endpoint: &Declaration<H>) -> BTreeMap<u16, Vec<Code>> {
     let mut codes = endpoint.failures.to_vec();
     if endpoint.role.is_some() {
         codes.extend([Code::InvalidRequest, Code::Unauthorized, Code::Forbidden, Code::Unavailable]);
@@ -178,21 +241,9 @@ fn failures<H>(endpoint: &Declaration<H>) -> impl Iterator<Item = (String, Value
     }
     let mut by_status = BTreeMap::<_, Vec<_>>::new();
     for code in codes {
-        let (status, title) = code.status_and_title();
-        by_status.entry(status).or_default().push(format!("`{}`: {title}.", json!(code).as_str().unwrap_or_default()));
+        by_status.entry(code.status_and_title().0).or_default().push(code);
     }
-    let has_body = endpoint.method != Method::HEAD;
-    by_status.into_iter().map(move |(status, meanings)| {
-        let mut response = json!({"description": meanings.join(" ")});
-        if matches!(status, 429 | 503) {
-            response["headers"]["Retry-After"] =
-                json!({"description": "Seconds to wait, where that is known.", "schema": {"type": "integer"}});
-        }
-        if has_body {
-            response["content"] = json!({"application/problem+json": {"schema": reference("Problem")}});
-        }
-        (status.to_string(), response)
-    })
+    by_status
 }
 
 /// utoipa writes a flattened field as `allOf`. Client generators do better with the one object that it stands for.

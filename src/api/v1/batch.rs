@@ -102,7 +102,7 @@ struct BatchResult<'a> {
 pub fn endpoints() -> Vec<Endpoint> {
     let about = "Run up to 10,000 operations. One that is bad, forbidden or interrupted fails alone. Operations on one \
                  key apply in order, but a batch is not a transaction.";
-    let example = r#"{"operations": [{"op": "put", "key": "ranking", "json": [3, 1, 2], "expires": "midnight"}, {"op": "get", "key": "ranking"}]}"#;
+    let example = r#"{"operations": [{"op": "put", "key": "swagger-demo:ranking", "json": [3, 1, 2], "expires": "midnight"}, {"op": "get", "key": "swagger-demo:ranking"}]}"#;
     vec![
         Endpoint::new(Method::POST, "/v1/batch", Role::Read, run)
             .named("batch", "runBatch", about)

@@ -58,7 +58,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         verbs::INCREMENT
             .endpoint(Method::POST, "/v1/counters/{key}", increment)
             .named("counters", "increment", about)
-            .path(KEY.example("visits"))
+            .path(KEY.example("swagger-demo:visits"))
             .headers(IDEMPOTENCY_HEADER)
             .answers(200, "The new value.", json::<Count>(), ANSWER_HEADERS)
             .fails(&[

@@ -56,7 +56,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         verbs::DELETE.endpoint(Method::DELETE, PATH, delete)
             .named("entries", "deleteEntry", "Delete an entry. With `If-Match: *`, a 204 means that no expiry event will come.")
             // Not the key that the other examples use, so that they still succeed after this one.
-            .path(KEY.example("scratch:1"))
+            .path(KEY.example("swagger-demo:scratch:1"))
             .no_content("The entry is gone, whether or not it was there.")
             .fails(&[Code::PreconditionFailed]),
     ];

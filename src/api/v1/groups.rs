@@ -60,7 +60,7 @@ struct Group {
     arguments: RuleArguments,
     tz: String,
     grace: String,
-    grace_ms: Millis,
+    grace_ms: i64,
     /// Null once a single cut-off is over.
     #[schema(value_type = Option<String>, format = DateTime, required)]
     next_cutoff: Option<Shown>,
@@ -113,7 +113,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .no_content("The group has no rule."),
         Endpoint::new(Method::POST, "/v1/groups/{name}/members", Role::Write, join)
             .named("groups", "addMembers", "Make live entries members.")
-            .takes(Takes::Json(&MEMBERS, r#"{"keys": ["greeting"]}"#))
+            .takes(Takes::Json(&MEMBERS, r#"{"keys": ["swagger-demo:greeting"]}"#))
             .ok::<MembersAdded>("How many joined.")
             .fails(&[Code::EvictionUnsafe, Code::OutOfMemory]),
         Endpoint::new(Method::GET, "/v1/groups/{name}/members", Role::Read, members)
@@ -130,7 +130,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     let all = Endpoint::new(Method::GET, "/v1/groups", Role::Read, list)
         .named("groups", "listGroups", "List the groups that have a rule.")
         .ok::<GroupList>("The rules, by name.");
-    of_one_group.into_iter().map(|endpoint| endpoint.path(NAME.example("campaign"))).chain([all]).collect()
+    of_one_group.into_iter().map(|endpoint| endpoint.path(NAME.example("swagger-demo"))).chain([all]).collect()
 }
 
 fn name(call: &Call) -> Result<Name> {

@@ -64,7 +64,7 @@ pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/v1/leases/{key}", Role::Write, take)
             .named("leases", "takeLease", about)
-            .path(KEY.example("report"))
+            .path(KEY.example("swagger-demo:report"))
             .query(TAKE)
             .answers(
                 200,
@@ -76,7 +76,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .fails(&[Code::LeaseHeld, Code::OutOfMemory]),
         Endpoint::new(Method::DELETE, "/v1/leases/{key}", Role::Write, release)
             .named("leases", "releaseLease", "Hand a lease on at once.")
-            .path(KEY.example("report"))
+            .path(KEY.example("swagger-demo:report"))
             .query(RELEASE)
             .answers(
                 200,

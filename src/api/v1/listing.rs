@@ -26,8 +26,9 @@ pub const LIMIT: Typed<i64, i64> =
     Param::integer::<1, 1000>("limit", "The most to answer with; {default} by default.").or("100");
 const CURSOR: Typed<Cursor> = Param::new("cursor", Kind::Filter, "The last page's `cursor`.").parsed(Cursor::parse);
 pub const PAGING: &[Param] = &[LIMIT.param, CURSOR.param, TZ.param];
-const PREFIX_TO_DELETE: Param =
-    Param::new("prefix", Kind::Text, "What the keys start with. It may not be empty.").required().example("scratch:");
+const PREFIX_TO_DELETE: Param = Param::new("prefix", Kind::Text, "What the keys start with. It may not be empty.")
+    .required()
+    .example("swagger-demo:scratch:");
 
 #[derive(Serialize, ToSchema)]
 pub struct EntryPage {

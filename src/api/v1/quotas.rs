@@ -35,14 +35,14 @@ pub fn endpoints() -> Vec<Endpoint> {
         verbs::CHARGE
             .endpoint(Method::POST, PATH, charge)
             .named("quotas", "chargeQuota", about)
-            .path(KEY.example("acme"))
+            .path(KEY.example("swagger-demo:quota"))
             .headers(IDEMPOTENCY_HEADER)
             .answers(200, "The windows after the charge.", json::<Quota>(), &[LIMIT, REMAINING, RESET, REPLAYED])
             .fails(&[Code::NotAQuota, Code::IdempotencyMismatch, Code::LimitReached, Code::OutOfMemory]),
         verbs::GET_QUOTA
             .endpoint(Method::GET, PATH, get)
             .named("quotas", "getQuota", "See a quota. It takes a charge's parameters, and changes nothing.")
-            .path(KEY.example("acme"))
+            .path(KEY.example("swagger-demo:quota"))
             .answers(200, "The windows, at 0 where nothing was charged.", json::<Quota>(), &[LIMIT, REMAINING, RESET])
             .fails(&[Code::NotAQuota]),
     ]
