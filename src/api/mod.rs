@@ -15,7 +15,7 @@ use self::http::{app::App, gate::Gate, router::Endpoint};
 pub use self::http::{
     router::Router,
     socket::{Socket, with_socket},
-    usage::Usage,
+    usage::UsageByToken,
 };
 use crate::{config::Settings, store::Store};
 
@@ -29,7 +29,7 @@ pub fn openapi_json() -> String {
 }
 
 /// One thread's router. It must be made within that thread's runtime.
-pub fn router(store: Arc<Store>, settings: Settings, usage: Arc<Usage>, stopping: CancellationToken) -> Router {
+pub fn router(store: Arc<Store>, settings: Settings, usage: Arc<UsageByToken>, stopping: CancellationToken) -> Router {
     let gate = Gate::open(settings.live.policy.clone(), usage);
     Router::new(&Arc::new(App { store, settings, gate, stopping, openapi_json }), endpoints())
 }

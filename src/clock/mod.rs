@@ -34,11 +34,11 @@ const CHECKED_FOR: Millis = 250;
 #[derive(Clone, Debug)]
 pub struct Clock {
     host: Host,
-    state: Arc<State>,
+    state: Arc<ClockState>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct ClockState {
     /// Whether jumps and other replicas' clocks matter.
     guarded: bool,
     for_tests: bool,
@@ -101,7 +101,7 @@ impl Clock {
     /// One replica's view of this clock. Unless that is manual, the replica stands down until it has been judged.
     pub(crate) fn for_replica(&self, for_tests: bool) -> Self {
         let guarded = !matches!(self.host, Host::Manual(_));
-        let state = State { guarded, for_tests, boot: self.host.now_and_boot().1.into(), ..State::default() };
+        let state = ClockState { guarded, for_tests, boot: self.host.now_and_boot().1.into(), ..ClockState::default() };
         if guarded {
             state.standing.set(Some(Doubt::Unchecked("it has just started".into())));
         }

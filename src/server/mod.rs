@@ -2,8 +2,8 @@
 
 mod activity;
 mod connection;
+mod file_limits;
 mod probe;
-mod room;
 mod runtime;
 mod serving;
 
@@ -23,7 +23,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::probe::check_health;
-use self::{room::Room, runtime::spawn_runtime, serving::Serving};
+use self::{file_limits::FileLimits, runtime::spawn_runtime, serving::Serving};
 use crate::{
     clock::Clock,
     config::{Config, Redis},
@@ -119,7 +119,7 @@ impl Replica {
         reload: Arc<Notify>,
     ) -> Result<(Self, SocketAddr)> {
         let Config { listen: address, threads, redis, pool_size, namespace, settings, reloader } = config;
-        let room = Room::claim(threads + 1, pool_size);
+        let room = FileLimits::claim(threads + 1, pool_size);
         let pool_size = room.pool_size;
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(timezone = %settings.zone.name(), tzdb = zone::database_version(), threads, "starting");

@@ -40,7 +40,7 @@ pub struct Serving {
 impl Serving {
     pub fn start(count: usize, shared: &Shared, settings: &Settings, stopping: &CancellationToken) -> Result<Self> {
         let notices = Notices::default();
-        let usage = Arc::new(api::Usage::default());
+        let usage = Arc::new(api::UsageByToken::default());
         let start = |index| {
             let store = Store::new(shared, index);
             let (settings, usage, stopping) = (settings.clone(), usage.clone(), stopping.child_token());

@@ -14,14 +14,14 @@ use crate::{
     domain::event::{Place, Webhook},
     store::{
         Result, Store, StoreError,
-        events::{Amount, Delivery, Reader, Reading, Refused},
+        events::{Delivery, LogReader, PageSize, Reading, Refused},
         records::Claim,
     },
 };
 
 const CLAIM_EVERY: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(15);
-const LARGEST: Amount = Amount { events: 500, bytes: 4 << 20 };
+const LARGEST: PageSize = PageSize { events: 500, bytes: 4 << 20 };
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const BACKOFF: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(Duration::from_secs(30)).without_max_times();
@@ -79,9 +79,9 @@ impl Courier {
         }
     }
 
-    async fn reader(&self, after: Place) -> Result<Reader> {
+    async fn reader(&self, after: Place) -> Result<LogReader> {
         let prefix = self.webhook.prefix.clone();
-        Reader::open(&self.store.events, after, move |key| key.starts_with(&prefix)).await
+        LogReader::open(&self.store.events, after, move |key| key.starts_with(&prefix)).await
     }
 
     async fn deliver_while_held(&self, claim: &mut Claim<Delivery>) -> Result<()> {
@@ -164,7 +164,7 @@ impl Courier {
 }
 
 /// Returns once the reader has moved, if only past events that the webhook does not want.
-async fn read_on(reader: &mut Reader, amount: Amount) -> Result<Reading> {
+async fn read_on(reader: &mut LogReader, amount: PageSize) -> Result<Reading> {
     let start = reader.cursor();
     loop {
         let reading = reader.read(amount).await?;

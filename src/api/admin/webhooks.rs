@@ -63,8 +63,7 @@ pub struct WebhookStatus {
 }
 
 #[derive(Serialize, ToSchema)]
-#[schema(as = DeletedEvents)]
-struct Deleted {
+struct DeletedEvents {
     deleted: u64,
 }
 
@@ -86,7 +85,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::DELETE, "/v1/admin/events", Role::Admin, delete_events)
             .named("admin", "deleteEvents", "Delete the oldest events. Webhooks that do not have them yet skip them.")
             .query(&[&[THROUGH.param]])
-            .ok::<Deleted>("How many there were."),
+            .ok::<DeletedEvents>("How many there were."),
     ]
 }
 
@@ -140,9 +139,9 @@ async fn set_cursor(mut call: Call) -> Result<Json<WebhookStatus>> {
     Ok(Json(status(app, name).await?))
 }
 
-async fn delete_events(call: Call) -> Result<Json<Deleted>> {
+async fn delete_events(call: Call) -> Result<Json<DeletedEvents>> {
     let place = call.query.get(&THROUGH)?;
     let store = call.store();
     let through = resolve(store.events.bounds().await?, place, &THROUGH.param)?;
-    Ok(Json(Deleted { deleted: store.webhooks.drop_events(through).await? }))
+    Ok(Json(DeletedEvents { deleted: store.webhooks.drop_events(through).await? }))
 }

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::usage::{TokenUsage, Usage};
+use super::usage::{TokenUsage, UsageByToken};
 use crate::{
     api::schema::problem::{Code, Result},
     domain::access::{Grant, Policy, Role},
@@ -45,7 +45,7 @@ struct Issued {
 }
 
 impl Issued {
-    fn new(policy: Policy, usage: &Usage, before: Option<&Self>) -> Self {
+    fn new(policy: Policy, usage: &UsageByToken, before: Option<&Self>) -> Self {
         let Policy::Tokens(tokens) = &policy else {
             // A reload never takes the last token away, so there were none before either.
             let passes = before.map_or_else(|| vec![Pass::anonymous(Grant::EVERYTHING)], |old| old.passes.clone());
@@ -66,12 +66,12 @@ pub struct Gate {
     issued: ArcSwap<Issued>,
     /// For open pages. It covers no key.
     pub(super) visitor: Arc<Pass>,
-    pub(super) usage: Arc<Usage>,
+    pub(super) usage: Arc<UsageByToken>,
 }
 
 impl Gate {
     /// Must be called within a runtime, where it then follows the policy's changes.
-    pub fn open(mut policy: watch::Receiver<Policy>, usage: Arc<Usage>) -> Arc<Self> {
+    pub fn open(mut policy: watch::Receiver<Policy>, usage: Arc<UsageByToken>) -> Arc<Self> {
         let issued = ArcSwap::from_pointee(Issued::new(policy.borrow_and_update().clone(), &usage, None));
         let visitor = Pass::anonymous(Grant { role: Role::Read, prefixes: Some(Vec::new()) });
         let gate = Arc::new(Self { issued, visitor, usage });

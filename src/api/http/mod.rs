@@ -5,6 +5,7 @@ pub mod auth;
 pub mod body;
 pub mod gate;
 pub mod middleware;
+pub mod pieces;
 mod preconditions;
 pub mod request;
 pub mod respond;

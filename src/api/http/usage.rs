@@ -9,7 +9,7 @@ use prometheus_client::{
 type ByToken = Family<[(&'static str, String); 1], Counter>;
 
 /// The whole replica's counts.
-pub struct Usage {
+pub struct UsageByToken {
     registry: Registry,
     families: [ByToken; 3],
 }
@@ -21,7 +21,7 @@ pub struct TokenUsage {
     pub misses: Counter,
 }
 
-impl Default for Usage {
+impl Default for UsageByToken {
     fn default() -> Self {
         let mut registry = Registry::with_prefix("curfew_token");
         let families = [
@@ -38,7 +38,7 @@ impl Default for Usage {
     }
 }
 
-impl Usage {
+impl UsageByToken {
     pub fn of(&self, name: &str) -> TokenUsage {
         let label = [("token", name.to_owned())];
         let [requests, hits, misses] = self.families.each_ref().map(|family| family.get_or_create_owned(&label));

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::{
     counters::idempotency_key,
-    operation::{Answer, Pending},
+    operations::operation::{Answer, Pending},
 };
 use crate::{
     api::{

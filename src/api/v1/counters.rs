@@ -6,10 +6,12 @@ use axum::{
 };
 
 use super::{
-    answers::Count,
     entries::ETAG,
-    operation::{Verb, perform},
-    verbs,
+    operations::{
+        answers::Count,
+        operation::{Verb, perform},
+        verbs,
+    },
 };
 use crate::{
     api::{

@@ -6,9 +6,11 @@ use axum::{
 };
 use bytes::Bytes;
 
-use super::{
+use super::operations::{
     answers::PutReceipt,
-    operation::{self, Verb, perform},
+    operation::{
+        Verb, perform, {self},
+    },
     verbs,
 };
 use crate::{
@@ -45,7 +47,8 @@ pub fn endpoints() -> Vec<Endpoint> {
             .fails(&[Code::NotFound, Code::PreconditionFailed])
     };
     let endpoints = [
-        verbs::PUT.endpoint(Method::PUT, PATH, put)
+        verbs::PUT
+            .endpoint(Method::PUT, PATH, put)
             .named("entries", "putEntry", "Store a value. It replaces the whole entry. With no rule, it takes its groups' or else the server's default.")
             .path(KEY)
             .takes(Takes::AnyBytes)
@@ -53,7 +56,8 @@ pub fn endpoints() -> Vec<Endpoint> {
             .fails(&[Code::NotFound, Code::EvictionUnsafe, Code::PreconditionFailed, Code::DeadlinePassed, Code::OutOfMemory]),
         read(verbs::GET.endpoint(Method::GET, PATH, get), Gives::AnyBytes).named("entries", "getEntry", "Read a value. The bytes and their type are those that were stored."),
         read(verbs::GET.endpoint(Method::HEAD, PATH, head), Gives::Nothing).named("entries", "headEntry", "Read an entry's headers."),
-        verbs::DELETE.endpoint(Method::DELETE, PATH, delete)
+        verbs::DELETE
+            .endpoint(Method::DELETE, PATH, delete)
             .named("entries", "deleteEntry", "Delete an entry. With `If-Match: *`, a 204 means that no expiry event will come.")
             // Not the key that the other examples use, so that they still succeed after this one.
             .path(KEY.example("swagger-demo:scratch:1"))

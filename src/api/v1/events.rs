@@ -11,13 +11,12 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{
-    listing::{self, LIMIT, PREFIX},
-    pieces,
+use super::listing::{
+    LIMIT, PREFIX, {self},
 };
 use crate::{
     api::{
-        http::{request::Call, respond, router::Endpoint},
+        http::{pieces, request::Call, respond, router::Endpoint},
         schema::{
             endpoint::Gives,
             param::{Kind, Param, Params, Typed},
@@ -33,8 +32,9 @@ use crate::{
         time::duration::{MINUTE, TEN_YEARS},
     },
     store::{
-        self, StoreError,
-        events::{Amount, Reader, Reading},
+        StoreError,
+        events::{LogReader, PageSize, Reading},
+        {self},
     },
 };
 
@@ -54,7 +54,7 @@ const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// About what a client holds in memory once it has stopped reading.
 const PAGE_BYTES: usize = 1 << 20;
-const STREAM_READ: Amount = Amount { events: 1000, bytes: 16 << 10 };
+const STREAM_READ: PageSize = PageSize { events: 1000, bytes: 16 << 10 };
 
 // This only describes the answer, which is put together from JSON that all readers share.
 #[derive(Serialize, ToSchema)]
@@ -84,15 +84,15 @@ pub fn endpoints() -> Vec<Endpoint> {
     ]
 }
 
-async fn open(call: &Call, after: Place) -> Result<Reader> {
+async fn open(call: &Call, after: Place) -> Result<LogReader> {
     let prefix = listing::prefix(&call.query)?;
     call.caller.require_overlap(&prefix)?;
     let grant = call.caller.grant.clone();
-    Ok(Reader::open(&call.store().events, after, move |key| key.starts_with(&prefix) && grant.covers(key)).await?)
+    Ok(LogReader::open(&call.store().events, after, move |key| key.starts_with(&prefix) && grant.covers(key)).await?)
 }
 
 /// Waits for the next events that the reader wants.
-async fn next_events(reader: &mut Reader, amount: Amount) -> store::Result<Reading> {
+async fn next_events(reader: &mut LogReader, amount: PageSize) -> store::Result<Reading> {
     loop {
         reader.more().await?;
         let reading = reader.read(amount).await?;
@@ -105,7 +105,7 @@ async fn next_events(reader: &mut Reader, amount: Amount) -> store::Result<Readi
 async fn poll(call: Call) -> Result<Response> {
     let after = call.query.get(&AFTER)?.unwrap_or(Place::Oldest);
     let wait = call.query.get(&POLL_WAIT)?;
-    let amount = Amount { events: listing::limit(&call.query)?, bytes: PAGE_BYTES };
+    let amount = PageSize { events: listing::limit(&call.query)?, bytes: PAGE_BYTES };
     let mut reader = open(&call, after).await?;
     let mut reading = reader.read(amount).await?;
     if reading.events.is_empty() && wait > 0 {
@@ -144,7 +144,7 @@ async fn follow(call: Call) -> Result<Response> {
 }
 
 /// `None` ends the stream. An outage does not: a browser would take the 503 of its next attempt as final.
-async fn next_in_stream(reader: &mut Reader) -> Option<Reading> {
+async fn next_in_stream(reader: &mut LogReader) -> Option<Reading> {
     loop {
         match next_events(reader, STREAM_READ).await {
             Ok(reading) => return Some(reading),

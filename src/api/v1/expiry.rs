@@ -7,7 +7,9 @@ use utoipa::ToSchema;
 use crate::{
     api::{
         http::{request::Call, respond::Json, router::Endpoint},
-        rule::{self, EXPIRES, RULE},
+        rule::{
+            EXPIRES, RULE, {self},
+        },
         schema::problem::Result,
     },
     domain::{

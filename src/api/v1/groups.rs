@@ -16,10 +16,14 @@ use crate::{
     api::{
         http::{
             request::{Call, LARGE_BODY_BYTES, SMALL_BODY_BYTES},
-            respond::{self, Json},
+            respond::{
+                Json, {self},
+            },
             router::Endpoint,
         },
-        rule::{self, ANCHOR, AT, CRON, RuleArguments, TZ},
+        rule::{
+            ANCHOR, AT, CRON, RuleArguments, TZ, {self},
+        },
         schema::{
             endpoint::Takes,
             fields::Fields,
@@ -35,7 +39,11 @@ use crate::{
         name::Name,
         time::{deadline::Deadline, duration, duration::TEN_YEARS, rule::Word, zone::Shown},
     },
-    store::{self, StoreError, groups::RuleListing},
+    store::{
+        StoreError,
+        groups::RuleListing,
+        {self},
+    },
 };
 
 const NAME: Param =

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     entries::ENTRY_HEADERS,
-    verbs::{LEASE, MAX_AGE},
+    operations::verbs::{LEASE, MAX_AGE},
 };
 use crate::{
     api::{

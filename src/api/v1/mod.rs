@@ -1,6 +1,5 @@
 //! The calls that applications make.
 
-mod answers;
 mod batch;
 mod counters;
 mod entries;
@@ -9,13 +8,9 @@ mod expiry;
 mod groups;
 mod leases;
 mod listing;
-mod operation;
-mod pieces;
+mod operations;
 mod quotas;
-mod terms;
 mod ttl;
-mod verbs;
-mod windows;
 
 use super::http::router::Endpoint;
 

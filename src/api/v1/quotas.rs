@@ -3,10 +3,12 @@
 use axum::{http::Method, response::Response};
 
 use super::{
-    answers::Quota,
     counters::{IDEMPOTENCY_HEADER, REPLAYED, idempotency_key},
-    operation::{Verb, perform},
-    verbs,
+    operations::{
+        answers::Quota,
+        operation::{Verb, perform},
+        verbs,
+    },
 };
 use crate::{
     api::{

@@ -2,7 +2,7 @@
 
 use axum::{http::Method, response::Response};
 
-use super::{
+use super::operations::{
     answers::Ttl,
     operation::{Verb, perform},
     verbs,
@@ -17,12 +17,14 @@ use crate::api::{
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        verbs::GET_TTL.endpoint(Method::GET, "/v1/ttl/{key}", get)
+        verbs::GET_TTL
+            .endpoint(Method::GET, "/v1/ttl/{key}", get)
             .named("entries", "getTtl", "See when an entry ends.")
             .path(KEY)
             .ok::<Ttl>("All about the entry but its value.")
             .fails(&[Code::NotFound]),
-        verbs::SET_TTL.endpoint(Method::PUT, "/v1/ttl/{key}", set)
+        verbs::SET_TTL
+            .endpoint(Method::PUT, "/v1/ttl/{key}", set)
             .named("entries", "setTtl", "Change when an entry ends. A rule is required. The deadline never moves past what the entry's groups allow.")
             .path(KEY)
             .ok::<Ttl>("The entry with its new deadline.")

@@ -40,7 +40,7 @@ pub fn shell_path(path: &Path) -> String {
 
 /// How much room the embedded Redis's disk has.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Room {
+pub enum DiskRoom {
     Ample,
     /// Each write waits for the disk.
     Tight,
@@ -50,15 +50,15 @@ pub enum Room {
 
 pub struct DiskReport {
     pub folder: PathBuf,
-    pub room: Room,
+    pub room: DiskRoom,
 }
 
 impl DiskReport {
     pub fn finding(&self) -> Option<Finding> {
         let (code, severity, state) = match self.room {
-            Room::Ample => return None,
-            Room::Tight => ("disk_nearly_full", Severity::Warning, "has little room, so each write waits for it"),
-            Room::None => ("disk_full", Severity::Critical, "is full, so writes are failing now"),
+            DiskRoom::Ample => return None,
+            DiskRoom::Tight => ("disk_nearly_full", Severity::Warning, "has little room, so each write waits for it"),
+            DiskRoom::None => ("disk_full", Severity::Critical, "is full, so writes are failing now"),
         };
         let detail = format!("The disk of {} {state}. Make room on it, or move the folder.", self.folder.display());
         Some(Finding { code, severity, detail, fix: format!("df -h {}", shell_path(&self.folder)) })

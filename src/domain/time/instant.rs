@@ -112,7 +112,7 @@ fn split_date(text: &str) -> Option<(DateTime, &str)> {
 
 fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
     let Some((local, suffix)) = split_date(text) else { return Ok(None) };
-    let Some(place) = Place::parse(suffix)? else { return Ok(None) };
+    let Some(place) = ZoneSuffix::parse(suffix)? else { return Ok(None) };
     let Some(offset) = place.offset else { return Ok(place.zone.as_ref().unwrap_or(default).reaches(local)) };
     let instant = offset.to_timestamp(local).ok();
     match (instant, place.zone) {
@@ -126,7 +126,7 @@ fn dated(text: &str, default: &Zone) -> Parsed<Option<Timestamp>> {
 
 fn time_of_day(text: &str, default: &Zone) -> Parsed<Option<When>> {
     let (time, suffix) = split_time(text);
-    Ok(time.zip(Place::parse(suffix)?).map(|(time, place)| {
+    Ok(time.zip(ZoneSuffix::parse(suffix)?).map(|(time, place)| {
         When::TimeOfDay(time, place.offset.map(Zone::fixed).or(place.zone).unwrap_or_else(|| default.clone()))
     }))
 }
@@ -143,12 +143,12 @@ fn split_time(text: &str) -> (Option<Time>, &str) {
 }
 
 /// What follows a time: an offset, a zone in brackets, both or neither.
-struct Place {
+struct ZoneSuffix {
     offset: Option<Offset>,
     zone: Option<Zone>,
 }
 
-impl Place {
+impl ZoneSuffix {
     fn parse(text: &str) -> Parsed<Option<Self>> {
         let (text, zone) = match text.strip_suffix(']').and_then(|text| text.split_once('[')) {
             // Java prints `+08:00[GMT+08:00]`, where the offset settles which way the name is meant.

@@ -19,7 +19,7 @@ use redis::{Client, ConnectionInfo, RedisResult};
 use rustix::process::{Resource, getrlimit};
 
 use super::folder::write_files;
-use crate::domain::findings::{DiskReport, Room};
+use crate::domain::findings::{DiskReport, DiskRoom};
 
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 const MEASURE_EVERY: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ const LAST_BYTES: u64 = 32 << 20;
 pub struct Disk {
     folder: PathBuf,
     /// What Redis has been set for.
-    room: Mutex<Room>,
+    room: Mutex<DiskRoom>,
     /// The free bytes when a write last did not fit.
     too_few: Mutex<u64>,
 }
@@ -45,7 +45,7 @@ pub struct Watchers {
 
 impl Disk {
     pub(super) fn new(folder: &Path) -> Self {
-        let disk = Self { folder: folder.to_owned(), room: Mutex::new(Room::Ample), too_few: Mutex::new(0) };
+        let disk = Self { folder: folder.to_owned(), room: Mutex::new(DiskRoom::Ample), too_few: Mutex::new(0) };
         disk.enter(disk.measure());
         disk
     }
@@ -84,15 +84,15 @@ impl Disk {
         Ok(())
     }
 
-    fn enter(&self, room: Room) {
+    fn enter(&self, room: DiskRoom) {
         if std::mem::replace(&mut *self.room.lock(), room) == room {
             return;
         }
         let folder = self.folder.display();
         match room {
-            Room::Ample => tracing::info!(%folder, "the disk has room again"),
-            Room::Tight => tracing::warn!(%folder, "the disk has little room, so each write waits for it"),
-            Room::None => tracing::error!(%folder, "the disk is full, so writes are refused until there is room"),
+            DiskRoom::Ample => tracing::info!(%folder, "the disk has room again"),
+            DiskRoom::Tight => tracing::warn!(%folder, "the disk has little room, so each write waits for it"),
+            DiskRoom::None => tracing::error!(%folder, "the disk is full, so writes are refused until there is room"),
         }
     }
 
@@ -103,16 +103,16 @@ impl Disk {
         }
     }
 
-    fn measure(&self) -> Room {
+    fn measure(&self) -> DiskRoom {
         let file = self.open_last();
-        let Ok((free, capacity)) = self.free_and_capacity(file.as_ref()) else { return Room::Tight };
+        let Ok((free, capacity)) = self.free_and_capacity(file.as_ref()) else { return DiskRoom::Tight };
         let mut too_few = self.too_few.lock();
         if free <= (capacity / 16).clamp(*too_few, LAST_BYTES) {
-            return Room::None;
+            return DiskRoom::None;
         }
         *too_few = 0;
         // A quota does not show in the free bytes, but it refuses the reserve.
-        if free >= AMPLE_BYTES && file.as_ref().is_none_or(reserve) { Room::Ample } else { Room::Tight }
+        if free >= AMPLE_BYTES && file.as_ref().is_none_or(reserve) { DiskRoom::Ample } else { DiskRoom::Tight }
     }
 
     /// By how much the file can grow, and how much the disk holds. A limit on the size of files counts as a disk.
@@ -137,12 +137,12 @@ impl Disk {
 }
 
 /// In the order in which to set them, so that at no moment does Redis accept writes under `no` with little room.
-fn settings_for(room: Room) -> [(&'static str, &'static str); 2] {
+fn settings_for(room: DiskRoom) -> [(&'static str, &'static str); 2] {
     match room {
-        Room::Ample => [("appendfsync", "no"), ("min-replicas-to-write", "0")],
-        Room::Tight => [("appendfsync", "always"), ("min-replicas-to-write", "0")],
+        DiskRoom::Ample => [("appendfsync", "no"), ("min-replicas-to-write", "0")],
+        DiskRoom::Tight => [("appendfsync", "always"), ("min-replicas-to-write", "0")],
         // It has no replica, so this refuses every write. Under `always`, an expiry that did not fit would end Redis.
-        Room::None => [("min-replicas-to-write", "1"), ("appendfsync", "no")],
+        DiskRoom::None => [("min-replicas-to-write", "1"), ("appendfsync", "no")],
     }
 }
 

@@ -11,7 +11,7 @@ mod webhooks;
 pub use self::{
     log::{Bounds, EventLog, SharedLog},
     outbox::Outboxes,
-    reader::{Amount, Reader, Reading},
+    reader::{LogReader, PageSize, Reading},
     retention::Retention,
     webhooks::{Delivery, Refused, Webhooks},
 };

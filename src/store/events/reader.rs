@@ -22,12 +22,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// A read stops once it has either this many events or this many bytes of JSON.
 #[derive(Clone, Copy)]
-pub struct Amount {
+pub struct PageSize {
     pub events: usize,
     pub bytes: usize,
 }
 
-pub struct Found {
+pub struct FoundEvents {
     pub id: EventId,
     pub key: Arc<str>,
     /// One line, shared with the other readers.
@@ -36,14 +36,14 @@ pub struct Found {
 
 #[derive(Default)]
 pub struct Reading {
-    pub events: Vec<Found>,
+    pub events: Vec<FoundEvents>,
     bytes: usize,
     /// Past every event looked at, wanted or not.
     pub cursor: EventId,
 }
 
 impl Reading {
-    fn has(&self, amount: Amount) -> bool {
+    fn has(&self, amount: PageSize) -> bool {
         self.events.len() >= amount.events || self.bytes >= amount.bytes
     }
 
@@ -53,7 +53,7 @@ impl Reading {
     }
 }
 
-pub struct Reader {
+pub struct LogReader {
     log: EventLog,
     view: watch::Receiver<View>,
     wanted: Box<dyn Fn(&str) -> bool + Send + Sync>,
@@ -63,7 +63,7 @@ pub struct Reader {
     at_end: bool,
 }
 
-impl Reader {
+impl LogReader {
     /// Sees at least the events that were in the log when it was opened. `wanted` chooses among their keys.
     pub async fn open(
         log: &EventLog,
@@ -91,7 +91,7 @@ impl Reader {
     }
 
     /// Reads on without waiting for new events. If it is cancelled, the reader's place stays as it was.
-    pub async fn read(&mut self, amount: Amount) -> Result<Reading> {
+    pub async fn read(&mut self, amount: PageSize) -> Result<Reading> {
         let mut reading = Reading::default();
         self.at_end = false;
         match self.fill(&mut reading, amount).await {
@@ -104,7 +104,7 @@ impl Reader {
     }
 
     /// True if it got to the end of the log.
-    async fn fill(&mut self, reading: &mut Reading, amount: Amount) -> Result<bool> {
+    async fn fill(&mut self, reading: &mut Reading, amount: PageSize) -> Result<bool> {
         reading.cursor = self.cursor();
         let started = Instant::now();
         let mut passed_over = false;
@@ -131,7 +131,7 @@ impl Reader {
     }
 
     /// Takes the events that the replica already has. True if it passed over any.
-    fn take_recent(&self, reading: &mut Reading, amount: Amount) -> Result<bool> {
+    fn take_recent(&self, reading: &mut Reading, amount: PageSize) -> Result<bool> {
         let mut passed_over = false;
         for (id, event) in self.log.shared.recent.borrow().after(reading.cursor) {
             if reading.has(amount) {
@@ -140,7 +140,7 @@ impl Reader {
             if (self.wanted)(&event.key) {
                 let json = event.json.clone()?;
                 reading.bytes += json.len();
-                reading.events.push(Found { id, key: event.key.clone(), json });
+                reading.events.push(FoundEvents { id, key: event.key.clone(), json });
             } else {
                 passed_over = true;
             }

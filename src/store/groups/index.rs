@@ -41,11 +41,11 @@ struct Pruning {
     last_pass: Millis,
     /// How many keys Redis had evicted or expired by then.
     dropped_keys: u64,
-    place: Place,
+    place: PrunePlace,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Place {
+struct PrunePlace {
     partition: usize,
     after: Option<Row>,
 }
@@ -95,7 +95,7 @@ impl GroupIndex {
     }
 
     /// Checks that many chunks, and more where it finds dead rows. It stops early once it has seen the whole index.
-    async fn walk(&self, mut place: Place, mut chunks: u64) -> Result<Place> {
+    async fn walk(&self, mut place: PrunePlace, mut chunks: u64) -> Result<PrunePlace> {
         let partitions: Vec<_> = self.namespace.partitions()?.collect();
         place.partition %= partitions.len();
         // A partition that was entered halfway needs a second visit.

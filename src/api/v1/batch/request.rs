@@ -12,16 +12,24 @@ use crate::{
         rule::{EXPIRES_OR_KEEP, RULE, TZ},
         schema::{
             fields::Fields,
-            param::{self, Kind, Param, Params, Shape, Typed},
+            param::{
+                Kind, Param, Params, Shape, Typed, {self},
+            },
             problem::{Code, Result},
             raw_json::{JsonString, Object},
         },
         v1::{
             counters::{ABOUT_IDEMPOTENCY, parse_idempotency_key},
-            operation::{self, Pending, Verb},
-            terms::{MEMBERSHIP, STALE},
-            verbs::{self, AMOUNTS, LEASE, MAX_AGE, Signature},
-            windows::WINDOWS,
+            operations::{
+                operation::{
+                    Pending, Verb, {self},
+                },
+                terms::{MEMBERSHIP, STALE},
+                verbs::{
+                    AMOUNTS, LEASE, MAX_AGE, Signature, {self},
+                },
+                windows::WINDOWS,
+            },
         },
     },
     domain::{

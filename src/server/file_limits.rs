@@ -17,14 +17,14 @@ const FILES_PER_THREAD: usize = 4;
 /// A primary's connections outside the threads' pools, as for large values and health checks.
 const FILES_PER_PRIMARY: usize = 8;
 
-pub struct Room {
+pub struct FileLimits {
     files: usize,
     threads: usize,
     /// `--pool-size`, or less if full pools to one primary would take over a third of the files.
     pub pool_size: usize,
 }
 
-impl Room {
+impl FileLimits {
     /// `threads` counts every thread that has pools.
     pub fn claim(threads: usize, wanted_pool_size: usize) -> Self {
         // The usual soft limit of 1,024 files is far below the limit on connections.

@@ -3,7 +3,9 @@
 use crate::{
     api::{
         http::auth::Caller,
-        rule::{self, FROM, JITTER},
+        rule::{
+            FROM, JITTER, {self},
+        },
         schema::{
             fields::Fields,
             param::{Kind, Param, Typed},
