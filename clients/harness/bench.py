@@ -26,8 +26,8 @@ PROGRAMS = {
 }
 WAYS = ["bare", "client", "redis"]
 CALLERS = [1, 64]
-ROUNDS = 9
-ROUND_S = 0.28
+ROUNDS = 21
+ROUND_S = 0.12
 VALUE = json.dumps({"found": 1, "ranking": [{"id": n, "title": f"Song number {n}"} for n in range(6)]})
 
 

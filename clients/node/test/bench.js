@@ -17,8 +17,10 @@ for await (const line of createInterface({ input: process.stdin })) {
   const [start, cpuBefore] = [performance.now(), process.cpuUsage()];
   let calls = 0;
   const caller = async () => {
-    do calls += (await ways[way]()).found;
-    while (performance.now() - start < seconds * 1000);
+    do {
+      const { found } = await ways[way]();
+      calls += found;
+    } while (performance.now() - start < seconds * 1000);
   };
   await Promise.all(Array.from({ length: callers }, caller));
   const { user, system } = process.cpuUsage(cpuBefore);

@@ -56,7 +56,10 @@ final class Transport {
     private Call(String method, String target) {
       this.method = method;
       request = HttpRequest.newBuilder(URI.create(url + target));
-      request.method(method, BodyPublishers.noBody());
+      // GET is the default, and naming it would make the JDK publish an empty body on every read.
+      if (!method.equals("GET")) {
+        request.method(method, BodyPublishers.noBody());
+      }
       if (token != null) {
         request.header("Authorization", "Bearer " + token);
       }
