@@ -26,6 +26,9 @@ function adapt(spec) {
   }
   const body = spec.paths["/v1/cache/{key}"].put.requestBody;
   body.content = { "text/plain": { schema: { type: "string" }, example: "Hello" }, ...body.content };
+  // Swagger UI would put quotes around the example of any type with `json` in its name.
+  const restore = spec.paths["/v1/admin/import"].post.requestBody;
+  restore.content = { "text/plain": restore.content["application/x-ndjson"], [BINARY]: restore.content[BINARY] };
   // A fixed example would name someone else's lease or sweep.
   for (const { name, to, methods } of HANDED_ON) {
     for (const method of methods) {
