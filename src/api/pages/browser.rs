@@ -53,12 +53,7 @@ impl Folder {
             "svg" => "image/svg+xml",
             _ => "text/javascript; charset=utf-8",
         };
-        let headers = [
-            (header::CONTENT_TYPE, content_type),
-            (header::CONTENT_SECURITY_POLICY, self.policy),
-            // A cache in between must not mix the modules of two versions.
-            (header::CACHE_CONTROL, "no-cache"),
-        ];
+        let headers = [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, self.policy)];
         Some((headers, *text).into_response())
     }
 }

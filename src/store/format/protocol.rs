@@ -59,6 +59,8 @@ impl Field {
 
 /// The stored format's number.
 pub const VERSION: u8 = 1;
+/// Bodies go through Lua at about 1 µs a KB, so a script stops early once it has copied this much.
+pub const MAX_COPIED_BYTES: usize = 1 << 20;
 pub const FIXED_BYTES: usize = Field::TypeLength.end();
 
 shared_with_lua! {
@@ -140,7 +142,8 @@ shared_with_lua! {
         Found,
         /// The operation raised an error, perhaps midway. The number is the length of the message that follows.
         Failed,
-        /// Not read, because the entry is larger than the round was charged for. It is sent again as a large value.
+        /// Not read, because the entry is larger than the round was charged for. The number is its length.
+        /// It is sent again.
         TooLarge,
         /// Not applied, because its period was closed at the deadline. It is sent again.
         PeriodClosed,

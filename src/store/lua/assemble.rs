@@ -16,7 +16,7 @@ use crate::{
         time::deadline::Deadline,
     },
     store::format::{
-        protocol::{FIXED_BYTES, Field, Flag, Note, Op, Status, VERSION},
+        protocol::{FIXED_BYTES, Field, Flag, MAX_COPIED_BYTES, Note, Op, Status, VERSION},
         stand_in,
     },
 };
@@ -59,6 +59,7 @@ fn constant(word: &str) -> Option<String> {
         ("Header", "VERSION") => VERSION.to_string(),
         ("Header", "FIXED_BYTES") => FIXED_BYTES.to_string(),
         ("Deadline", "NEVER") => Deadline::NEVER.0.to_string(),
+        ("Count", "MAX_COPIED") => MAX_COPIED_BYTES.to_string(),
         ("Count", "MAX") => MAX_COUNT.to_string(),
         ("Span", "LEASE") => LEASE_LIFETIME.to_string(),
         ("Span", "LEAD") => MAX_LEAD.to_string(),

@@ -83,7 +83,7 @@ impl Prepared {
                 let why = String::from_utf8_lossy(&answer.split_to(number as usize)).into_owned();
                 return Err(StoreError::from(Failure::Unknown(format!("the write failed in Redis: {why}"))).into());
             }
-            Status::TooLarge => return Err(Unsettled::TooLarge),
+            Status::TooLarge => return Err(Unsettled::TooLarge(number as usize)),
             Status::Mark => unreachable!("a mark is taken with the outcome before it"),
             Status::PeriodClosed => return Err(Unsettled::PeriodClosed(deadline.0)),
         })
@@ -93,8 +93,8 @@ impl Prepared {
 /// Why an operation has no outcome.
 pub enum Unsettled {
     Failed(StoreError),
-    /// Not read: send it again in a round of its own, among the large values.
-    TooLarge,
+    /// Not read: send it again in a round that is charged for an entry of this length.
+    TooLarge(usize),
     /// Not applied: count the rule from this instant and send it again.
     PeriodClosed(Millis),
 }

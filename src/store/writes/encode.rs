@@ -11,7 +11,7 @@ use crate::{
         operation::{Action, Increment, LEASE_LIFETIME, Lease, Operation, Outcome, Terms},
         time::{deadline::Deadline, rule::RuleError},
     },
-    redis::{lane::KEY_WEIGHT, script::Concat},
+    redis::script::Concat,
     store::{
         error::{Result, StoreError},
         format::{
@@ -21,7 +21,6 @@ use crate::{
             slack::slack,
             stand_in::StandIn,
         },
-        memory::AnswerLimit,
     },
 };
 
@@ -48,6 +47,15 @@ pub struct Scratch {
     pub shapes: Vec<u8>,
     /// Sets the large values aside, each under its stage.
     pub stages: Cmd,
+}
+
+/// What a read in the script may bring back.
+#[derive(Clone, Copy)]
+pub struct ReadLimits {
+    /// What is left of the batch's answer.
+    pub room: usize,
+    /// What the round was charged for each entry.
+    pub most_bytes: usize,
 }
 
 /// What to send for an operation, or its outcome where Redis is not needed to know it.
@@ -105,7 +113,7 @@ impl Prepared {
     }
 
     /// Appends the operation to the script call.
-    pub fn encode(&self, action: &Action, moment: Moment, limit: &AnswerLimit, scratch: &mut Scratch, call: &mut Cmd) {
+    pub fn encode(&self, action: &Action, moment: Moment, reads: ReadLimits, scratch: &mut Scratch, call: &mut Cmd) {
         let keys = 1 + u8::from(self.second_key.is_some());
         let Scratch { header, shapes, stages } = scratch;
         let mut shape = |op: Op, arguments: u8| shapes.extend([op as u8, keys, arguments]);
@@ -180,12 +188,7 @@ impl Prepared {
             }
             Action::Get { with_body: true, .. } => {
                 shape(Op::Get, 2);
-                call.arg(limit.left());
-                if moment.reads_large {
-                    call.arg("")
-                } else {
-                    call.arg(KEY_WEIGHT)
-                };
+                call.arg(reads.room).arg(reads.most_bytes);
             }
             Action::Get { .. } | Action::Inspect => shape(Op::Inspect, 0),
         }

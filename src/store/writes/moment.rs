@@ -8,6 +8,4 @@ pub struct Moment {
     /// Counters' periods up to here are closed, though this replica's clock may not have reached it.
     pub closed: Millis,
     pub redis_full: bool,
-    /// The round has one run, which may read values of any size.
-    pub reads_large: bool,
 }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::{
     decode::Unsettled,
-    encode::{Scratch, Step, prepare},
+    encode::{ReadLimits, Scratch, Step, prepare},
     group_rules::KnownRules,
     moment::Moment,
 };
@@ -20,13 +20,13 @@ use crate::{
     },
     redis::{
         fault::{Failure, Fault, Refusal, first_error},
-        lane::{Job, KEY_WEIGHT, LARGE_ROUND_WEIGHT},
+        lane::{Job, KEY_WEIGHT},
         pool::Pool,
         script::Concat,
     },
     store::{
         error::{Result, StoreError},
-        format::keys::Partition,
+        format::{keys::Partition, protocol::MAX_COPIED_BYTES},
         lua::{WRITE, WRITE_WHEN_FULL},
         memory::AnswerLimit,
         namespace::Namespace,
@@ -47,8 +47,10 @@ pub struct Run {
     pub limit: Arc<AnswerLimit>,
     /// Set when the rest must go to another server.
     pub misrouted: Option<String>,
-    /// Set once a read has met a large value. The rest then go with the large values, in a round of their own.
-    pub reads_large: bool,
+    /// The longest entry that a read among them may bring back. Their round is charged for it.
+    pub read_bytes: usize,
+    /// Set when a read has met a longer one, so that the rest must be queued again with a greater weight.
+    pub outgrown: bool,
 }
 
 impl Run {
@@ -79,7 +81,10 @@ pub struct WriteJob {
 
 impl Job for WriteJob {
     fn weight(&self) -> usize {
-        if self.run.reads_large { LARGE_ROUND_WEIGHT } else { self.run.pending().iter().map(weight).sum() }
+        let pending = self.run.pending();
+        let reads = pending.iter().filter(|operation| operation.action.reads_body()).count();
+        let read_beyond_key = self.run.read_bytes - KEY_WEIGHT;
+        pending.iter().map(weight).sum::<usize>() + (reads * read_beyond_key).min(MAX_COPIED_BYTES + read_beyond_key)
     }
 
     fn fail(mut self, fault: Fault) {
@@ -89,7 +94,7 @@ impl Job for WriteJob {
 
     async fn exchange(pool: &Pool, mut jobs: Vec<Self>) -> Result<(), Fault> {
         jobs.sort_by_key(|job| job.run.partition);
-        let moment = Moment { now: 0, closed: 0, redis_full: false, reads_large: jobs[0].run.reads_large };
+        let moment = Moment { now: 0, closed: 0, redis_full: false };
         let mut round = Round { context: jobs[0].context.clone(), moment, with_source: false };
         let mut fruitless = 0;
         while !jobs.is_empty() {
@@ -104,9 +109,7 @@ impl Job for WriteJob {
                 let error = StoreError::Unavailable("the write was turned back again and again".into());
                 jobs.iter_mut().for_each(|job| job.run.fail(&error));
             }
-            let leaves = |run: &Run| {
-                run.pending().is_empty() || run.misrouted.is_some() || run.reads_large != moment.reads_large
-            };
+            let leaves = |run: &Run| run.pending().is_empty() || run.misrouted.is_some() || run.outgrown;
             for job in jobs.extract_if(.., |job| leaves(&job.run)) {
                 let _ = job.reply.send(job.run);
             }
@@ -163,8 +166,7 @@ impl Round {
     fn encode(&self, jobs: &[WriteJob], pipeline: &mut Pipeline) -> ScriptCall {
         let names = self.context.namespace.keys.of(jobs[0].run.partition);
         let rules = self.context.rules.lock();
-        let pending =
-            || jobs.iter().flat_map(|job| job.run.pending().iter().map(|operation| (operation, &job.run.limit)));
+        let pending = || jobs.iter().flat_map(|job| job.run.pending().iter().map(|operation| (operation, &job.run)));
         let step = |(place, (operation, _))| prepare(operation, place, names, self.moment, &rules);
         let steps: Vec<_> = pending().enumerate().map(step).collect();
         let sent = || pending().zip(&steps).filter_map(|(pending, step)| Some((pending, step.as_ref().ok()?)));
@@ -199,8 +201,9 @@ impl Round {
             scratch.stages = Cmd::with_capacity(2 * stages.len() + 1, staged_bytes);
             scratch.stages.arg("MSET");
         }
-        for ((operation, limit), prepared) in sent() {
-            prepared.encode(&operation.action, self.moment, limit, &mut scratch, &mut call);
+        for ((operation, run), prepared) in sent() {
+            let reads = ReadLimits { room: run.limit.left(), most_bytes: run.read_bytes };
+            prepared.encode(&operation.action, self.moment, reads, &mut scratch, &mut call);
         }
         call.arg(scratch.shapes);
 
@@ -242,8 +245,9 @@ impl Round {
                         match prepared.decode(&operation.action, self.moment.now, &run.limit, &mut answer) {
                             Ok(outcome) => Ok(outcome),
                             Err(Unsettled::Failed(error)) => Err(error),
-                            Err(Unsettled::TooLarge) => {
-                                run.reads_large = true;
+                            Err(Unsettled::TooLarge(length)) => {
+                                // With a margin, so that slightly longer entries do not each send the run back.
+                                (run.read_bytes, run.outgrown) = (length + length / 2, true);
                                 return;
                             }
                             Err(Unsettled::PeriodClosed(closed)) => {

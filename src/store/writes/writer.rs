@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::operation::{Action, Operation, Outcome},
-    redis::{client::Retry, confirm::Replicas, fault::Fault, node::Traffic},
+    redis::{client::Retry, confirm::Replicas, fault::Fault, lane::KEY_WEIGHT, node::Traffic},
     store::{
         error::{Result, StoreError},
         format::keys::Partition,
@@ -74,16 +74,18 @@ impl Writer {
             marked: Vec::new(),
             limit,
             misrouted: None,
-            reads_large: false,
+            read_bytes: KEY_WEIGHT,
+            outgrown: false,
         };
         let mut retry = Retry::default();
         loop {
+            run.outgrown = false;
             let (reply, answer) = oneshot::channel();
             let (first, mut replicas) = (run.outcomes.len(), None);
             let submitted = redis.topology.with_routes(|routes| {
                 let node = routes.node(keys.of(partition).slot);
                 replicas = Replicas::of(node);
-                let channel = if large || run.reads_large { &node.large } else { redis.channel(node) };
+                let channel = if large || run.read_bytes > LARGE_BYTES { &node.large } else { redis.channel(node) };
                 channel.submit(Traffic::Writes, WriteJob { context: self.context.clone(), run, reply });
             });
             run = match (submitted, answer.await) {

@@ -79,6 +79,17 @@ async fn batches_that_read_what_they_write_evict_nothing() {
 }
 
 #[tokio::test]
+async fn batch_that_reads_what_it_writes_keeps_its_order_across_sizes() {
+    let app = start().await;
+    let values = [10, 5_000, 10, 7_000, 40_000, 300_000, 10, 2_000_000, 5_000].map(|size| "v".repeat(size));
+    let put_then_get = |value| [json!({"op": "put", "key": "k", "text": value}), json!({"op": "get", "key": "k"})];
+    let results = app.batch(values.iter().flat_map(put_then_get)).await;
+    for (value, pair) in values.iter().zip(results.chunks(2)) {
+        assert!(pair[1]["text"] == *value && pair[0]["etag"] == pair[1]["etag"], "{} bytes", value.len());
+    }
+}
+
+#[tokio::test]
 async fn waiters_on_many_keys_each_get_their_own_value() {
     let app = start().await;
     let writer = app.replica().await;

@@ -11,8 +11,8 @@ local now = tonumber(ARGV[1])
 local PINNED = Flag.NOTIFY + Flag.COUNTER + Flag.RECEIPT
 local MAX_COUNTER_LENGTH = 32
 
--- Bytes of bodies that went through Lua, at about 1 µs a KB. A script stops early once this is high.
-local copied, MAX_COPIED = 0, 1048576
+-- Bytes of bodies that went through Lua. A script stops early once this is high.
+local copied, MAX_COPIED = 0, Count.MAX_COPIED
 
 -- Returns the entry's first bytes (its header, and its body if that could be a counter), then its flags, deadline,
 -- body length and header length. Returns nothing if there is no such key.

@@ -34,7 +34,7 @@ local function get(key, _, room, most)
   local _, flags, deadline, size, length = head(key)
   if not is_live(flags, deadline) then return outcome(Status.MISSING) end
   if size > tonumber(room) then return outcome(Status.NO_ROOM) end
-  if most ~= '' and length + size > tonumber(most) then return outcome(Status.TOO_LARGE), 'stop' end
+  if length + size > tonumber(most) then return outcome(Status.TOO_LARGE, 0, length + size), 'stop' end
   copied = copied + size
   return outcome_with(Status.FOUND, call('GET', key))
 end
