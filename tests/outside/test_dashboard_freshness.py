@@ -14,6 +14,8 @@ from service import TIMEOUT_S, child, running_service, wait_for
 from test_dashboard import figure
 
 PANELS_THAT_READ = 9
+# The rule's preview and the replica's metrics can be read without Redis.
+PANELS_THAT_NEED_REDIS = PANELS_THAT_READ - 2
 
 
 def open_dashboard(page, service):
@@ -28,9 +30,9 @@ def expect_all_fresh(page):
     expect(page.locator("#notice, .old, p.bad").filter(visible=True)).to_have_count(0)
 
 
-def expect_outage(page, cause):
+def expect_outage(page, cause, old_panels=PANELS_THAT_READ):
     expect(page.locator("#notice")).to_contain_text(cause)
-    expect(page.locator(".old .age", has_text="Old: read")).to_have_count(PANELS_THAT_READ)
+    expect(page.locator(".old .age", has_text="Old: read")).to_have_count(old_panels)
     expect(page.get_by_role("alert")).to_have_count(1)
     expect(page.get_by_text("Nothing needs attention.")).to_have_count(0)
 
@@ -89,7 +91,7 @@ def test_stopped_redis_gives_one_notice_and_every_panel_catches_up_when_it_is_ba
         service.redis.wait()
         expect_outage(page, "Redis")
         page.get_by_role("button", name="Refresh").click()
-        expect_outage(page, "Redis")
+        expect_outage(page, "Redis", PANELS_THAT_NEED_REDIS)
         expect(page.locator("#prefixes")).to_contain_text("lost:")
 
         with child(service.redis.args, tmp_path / "redis.log"):

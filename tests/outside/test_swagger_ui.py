@@ -20,6 +20,8 @@ def opened(page, operation_id):
 
 def submit(operation):
     """Presses Execute on an open operation, and gives the status and the answer shown."""
+    # The button shows before the form has its examples, and until then a click finds required fields empty.
+    operation.locator(".responses-wrapper").wait_for()
     clear = operation.locator("button.btn-clear")
     if clear.count():
         clear.click()
