@@ -1,5 +1,8 @@
 """The commands in the manual give the answers that it shows."""
 
+import re
+from contextlib import ExitStack
+
 import pytest
 
 from service import ROOT, running_service
@@ -20,7 +23,14 @@ def test_commands_give_the_answers_shown(page_file):
     steps = read_steps(page_file.read_text())
     assert steps, f"{page_file} has no command"
     moves_the_clock = any("/v1/admin/clock" in step.command for step in steps)
-    with running_service("--allow-foreign-keys", *(["--test-clock"] if moves_the_clock else [])) as service:
+    with ExitStack() as stack:
+        flags = ["--allow-foreign-keys", *(["--test-clock"] if moves_the_clock else [])]
+        service = stack.enter_context(running_service(*flags))
+        # A page that moves data names further services, each of which starts empty.
+        for address in {found for step in steps for found in re.findall(r"localhost:808[1-9]", step.command)}:
+            other = stack.enter_context(running_service())
+            for step in steps:
+                step.command = step.command.replace(address, other.address)
         found = mismatches(steps, service)
     assert not found, "\n\n".join(found)
 
