@@ -4,6 +4,7 @@ std = 'lua51'
 read_globals = {
   'redis', 'struct', 'bit', 'KEYS', 'ARGV',
   'Header', 'Deadline', 'Count', 'Flag', 'Op', 'Status', 'First', 'Last', 'Offset', 'Layout', 'Note', 'Span',
+  'Restore',
 }
 
 local ROOT = 'src/store/lua/'

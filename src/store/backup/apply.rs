@@ -6,7 +6,7 @@ use futures_util::future::{join_all, try_join_all};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::record::{ImportedWrite, Restore};
+use super::record::ImportedWrite;
 use crate::{
     redis::{
         client::Lane,
@@ -15,7 +15,10 @@ use crate::{
     },
     store::{
         error::{Result, StoreError},
-        format::keys::{Partition, PartitionKeys},
+        format::{
+            keys::{Partition, PartitionKeys},
+            protocol::Restore,
+        },
         lua::IMPORT,
         namespace::Namespace,
         records::Table,

@@ -4,9 +4,12 @@ use serde::Deserialize;
 
 use super::{
     line::{FORM, Line, LineType, required},
-    record::{Destination, ImportedWrite, Restore},
+    record::{Destination, ImportedWrite},
 };
-use crate::domain::{Parsed, sweep::MAX_SCHEDULES};
+use crate::{
+    domain::{Parsed, sweep::MAX_SCHEDULES},
+    store::format::protocol::Restore,
+};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_ID_BYTES: usize = 64;

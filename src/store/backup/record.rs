@@ -18,7 +18,7 @@ use crate::{
         events::{Delivery, StoredEvent},
         format::{
             keys::{CLUSTER_PARTITIONS, Keyspace, Partition},
-            protocol::Flag,
+            protocol::{Flag, Restore},
             slack::slack,
         },
         records::{Held, to_text},
@@ -31,27 +31,6 @@ const MAX_VALUE_BYTES: usize = 256 << 20;
 const MAX_EVENT_VALUE_BYTES: usize = 64 << 10;
 /// A field of `lua/lib/cutoffs.lua`: a hashed name and two cut-offs.
 const CUTOFFS_BYTES: usize = 44;
-
-/// What `lua/jobs/import.lua` does with a write. The script knows each by its letter.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(u8)]
-pub enum Restore {
-    Webhook = b'w',
-    LogStart = b't',
-    LoggedEvent = b'l',
-    Rule = b'r',
-    Cutoffs = b'c',
-    /// Makes room for a large value under a key of its own, the stage. Its parts follow, and then the entry.
-    Stage = b'g',
-    Part = b'p',
-    Entry = b'e',
-    Receipt = b'i',
-    LaterEvent = b'v',
-    Schedule = b's',
-    End = b'z',
-    /// An entry that has ended since, and owes no event. It is only counted.
-    Nothing = b'-',
-}
 
 impl Restore {
     /// Partitions work side by side, but all finish one phase before any starts the next. `export.rs` says why.

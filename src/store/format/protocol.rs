@@ -147,7 +147,30 @@ shared_with_lua! {
         TooLarge,
         /// Not applied, because its period was closed at the deadline. It is sent again.
         PeriodClosed,
+        /// Not applied, because it met a stored time far ahead of the round's, which is the deadline. It is sent again.
+        Ahead,
         /// Not an outcome, but one byte after one: the operation changed an entry that Redis may not evict.
         Mark,
+    }
+}
+
+shared_with_lua! {
+    /// What the import script does with one write.
+    Restore {
+        Webhook,
+        LogStart,
+        LoggedEvent,
+        Rule,
+        Cutoffs,
+        /// Makes room for a large value under a key of its own, the stage. Its parts follow, and then the entry.
+        Stage,
+        Part,
+        Entry,
+        Receipt,
+        LaterEvent,
+        Schedule,
+        End,
+        /// An entry that has ended since, and owes no event. It is only counted.
+        Nothing,
     }
 }

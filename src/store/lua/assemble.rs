@@ -16,7 +16,7 @@ use crate::{
         time::deadline::Deadline,
     },
     store::format::{
-        protocol::{FIXED_BYTES, Field, Flag, MAX_COPIED_BYTES, Note, Op, Status, VERSION},
+        protocol::{FIXED_BYTES, Field, Flag, MAX_COPIED_BYTES, Note, Op, Restore, Status, VERSION},
         stand_in,
     },
 };
@@ -66,6 +66,7 @@ fn constant(word: &str) -> Option<String> {
         ("Note", _) => (variant(Note::ALL, name) as u8).to_string(),
         ("Flag", _) => (variant(Flag::ALL, name) as u8).to_string(),
         ("Op", _) => (variant(Op::ALL, name) as u8).to_string(),
+        ("Restore", _) => (variant(Restore::ALL, name) as u8).to_string(),
         ("Status", _) => (variant(Status::ALL, name) as u8).to_string(),
         // A field's first and last bytes, counted from 1 as Lua does.
         ("First", _) => (variant(Field::ALL, name).offset() + 1).to_string(),

@@ -86,6 +86,7 @@ impl Prepared {
             Status::TooLarge => return Err(Unsettled::TooLarge(number as usize)),
             Status::Mark => unreachable!("a mark is taken with the outcome before it"),
             Status::PeriodClosed => return Err(Unsettled::PeriodClosed(deadline.0)),
+            Status::Ahead => return Err(Unsettled::Ahead(deadline.0)),
         })
     }
 }
@@ -97,6 +98,8 @@ pub enum Unsettled {
     TooLarge(usize),
     /// Not applied: count the rule from this instant and send it again.
     PeriodClosed(Millis),
+    /// Not applied: see whether this stored time is still far ahead of the clock, and send it again.
+    Ahead(Millis),
 }
 
 impl From<StoreError> for Unsettled {

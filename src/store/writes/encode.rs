@@ -224,7 +224,7 @@ impl Prepared {
     }
 }
 
-/// When a put with groups read its value, as `lua/lib/cutoffs.lua` takes it. Empty if the put does not say.
+/// When a put with groups read its value, as `lua/write/overtaken.lua` takes it. Empty if the put does not say.
 fn encode_read_time(terms: &Terms, lease: Option<Lease>) -> Vec<u8> {
     let mut read = Vec::new();
     if let Terms::New { expiry, groups, .. } = terms

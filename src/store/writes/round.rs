@@ -14,6 +14,7 @@ use super::{
     moment::Moment,
 };
 use crate::{
+    clock::MAX_LEAD,
     domain::{
         name::Name,
         operation::{Operation, Outcome},
@@ -95,7 +96,7 @@ impl Job for WriteJob {
     async fn exchange(pool: &Pool, mut jobs: Vec<Self>) -> Result<(), Fault> {
         jobs.sort_by_key(|job| job.run.partition);
         let moment = Moment { now: 0, closed: 0, redis_full: false };
-        let mut round = Round { context: jobs[0].context.clone(), moment, with_source: false };
+        let mut round = Round { context: jobs[0].context.clone(), moment, with_source: false, clock_set_back: false };
         let mut fruitless = 0;
         while !jobs.is_empty() {
             let pending = |jobs: &[Self]| jobs.iter().map(|job| job.run.pending().len()).sum::<usize>();
@@ -123,6 +124,8 @@ struct Round {
     context: Arc<WriteContext>,
     moment: Moment,
     with_source: bool,
+    /// Redis held a time that was far ahead even of the clock as it stood after the reply.
+    clock_set_back: bool,
 }
 
 /// One partition's part of a round trip.
@@ -192,7 +195,7 @@ impl Round {
         for ((operation, _), prepared) in sent() {
             call.arg(Concat(names.entry_prefix.as_bytes(), operation.key.as_bytes())).arg(&prepared.second_key);
         }
-        call.arg(self.moment.now).arg(groups.len());
+        call.arg(self.moment.now).arg(if self.clock_set_back { "set back" } else { "" }).arg(groups.len());
         for &group in &groups {
             call.arg(&**group).arg(rules.text(group));
         }
@@ -252,6 +255,10 @@ impl Round {
                             }
                             Err(Unsettled::PeriodClosed(closed)) => {
                                 self.moment.closed = self.moment.closed.max(closed);
+                                return;
+                            }
+                            Err(Unsettled::Ahead(time)) => {
+                                self.clock_set_back |= time > self.context.namespace.now() + MAX_LEAD;
                                 return;
                             }
                         }

@@ -1,4 +1,5 @@
-//! Wrong clocks, and the clock for users' tests.
+//! Wrong clocks, writes that arrive late, and the clock for users' tests.
 
+mod late_writes;
 mod standing_down;
 mod test_clock;

@@ -5,7 +5,7 @@
 -- KEYS[8..]  each write's key
 -- ARGV[2]    the import's stamp
 -- ARGV[3]    the last step that the caller has sent here before
--- ARGV[4]    for each write, its letter in backup/record.rs and its step
+-- ARGV[4]    for each write, its Restore and its step
 -- ARGV[5..]  each write's label and value
 --
 -- Returns 1 or 0 for each write, as it was stored or not. Returns nothing if earlier ones have been lost.
@@ -105,11 +105,12 @@ local function cutoffs(_, field, remembered)
 end
 
 local restorers = {
-  e = entry, i = entry, v = later_event, l = logged_event, t = log_start, r = add_field, s = add_field, c = cutoffs,
-  g = stage, p = part,
+  [Restore.ENTRY] = entry, [Restore.RECEIPT] = entry, [Restore.STAGE] = stage, [Restore.PART] = part,
+  [Restore.LOG_START] = log_start, [Restore.LOGGED_EVENT] = logged_event, [Restore.LATER_EVENT] = later_event,
+  [Restore.RULE] = add_field, [Restore.SCHEDULE] = add_field, [Restore.CUTOFFS] = cutoffs,
   -- A replica that serves the webhook has made a record already. Replacing it ends that replica's claim.
-  w = function(hash, name, record) return call('HSET', hash, name, record) end,
-  z = function() call('UNLINK', SEEN, STAGE) end,
+  [Restore.WEBHOOK] = function(hash, name, record) return call('HSET', hash, name, record) end,
+  [Restore.END] = function() call('UNLINK', SEEN, STAGE) end,
 }
 
 local stamp, reached = unpack(call('HMGET', STATE, 'import', 'import_step'))
@@ -120,11 +121,11 @@ if stamp ~= ARGV[2] then call('UNLINK', SEEN, STAGE) end
 local results = {}
 local ok, failure = pcall(function()
   for place = 1, #ARGV[4] / 7 do
-    local letter, step = unpack_bytes('<c1I6', ARGV[4], place * 7 - 6)
+    local restore, step = unpack_bytes('<BI6', ARGV[4], place * 7 - 6)
     results[place] = '0'
     if step > reached then
       local key, label, value = KEYS[FIRST_KEY + 1 + place], ARGV[3 + 2 * place], ARGV[4 + 2 * place]
-      if restorers[letter](key, label, value) then results[place] = '1' end
+      if restorers[restore](key, label, value) then results[place] = '1' end
       reached = step
     end
   end

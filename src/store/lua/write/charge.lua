@@ -88,10 +88,11 @@ local function charge(key, receipt, terms, limits, fingerprint)
     local limit = named[place]
     local window, max, start, period_end = limit[1], limit[2], limit[3], limit[4]
     local last_end = ends[window]
-    -- A window that starts well in the future was left by a clock that has since been set back.
-    if not last_end or last_end <= now or starts[window] > now + Span.LEAD then
+    if not last_end or last_end <= now or starts[window] > now and toolbox().is_from_wrong_clock(starts[window]) then
       -- As with a counter, a late request must not open a period again after its quota was closed.
-      if period_end <= closed_until() then return outcome(Status.PERIOD_CLOSED, closed_until()), 'stop' end
+      if period_end <= closed_until() and toolbox().closing_holds() then
+        return outcome(Status.PERIOD_CLOSED, closed_until()), 'stop'
+      end
       -- After a change of zone or anchor, the period can reach back into the window before.
       if last_end and last_end > start and last_end <= now then start = last_end end
       values[window], starts[window], ends[window] = 0, start, period_end < ceiling and period_end or ceiling

@@ -35,7 +35,9 @@ local function increment(key, receipt, terms, fresh, extras)
   local by, bound, period_end, counted_from = unpack_bytes('<i8i8I6I6', terms, 9)
   if period_end <= counted_from then return outcome(Status.PASSED) end
   -- A request stamped 23:59:59.999 can arrive after its counter was closed. It must not open that day again.
-  if period_end <= closed_until() then return outcome(Status.PERIOD_CLOSED, closed_until()), 'stop' end
+  if period_end <= closed_until() and toolbox().closing_holds() then
+    return outcome(Status.PERIOD_CLOSED, closed_until()), 'stop'
+  end
 
   local raw, flags, deadline, size, length = head(key)
   local live = is_live(flags, deadline)

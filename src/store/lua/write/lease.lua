@@ -8,9 +8,9 @@
 --#needs write/outcome: outcome, outcome_with
 --#needs write/toolbox: toolbox
 
--- A hold that ends later than any lease could is from a clock that has since been set back.
+-- No hold is longer than a lease, so the clock that gave this one had come at least that close to its end.
 local function is_held(hold_end)
-  return hold_end > now and hold_end <= now + Span.LEASE + Span.LEAD
+  return hold_end > now and not toolbox().is_from_wrong_clock(hold_end - Span.LEASE)
 end
 
 local function lease_stand_in(key, raw, flags, placeholder, lifetime)

@@ -1,7 +1,8 @@
 -- Applies one round's operations on one partition, in order.
 --
 -- KEYS[6..]  each operation's entry, then any second key of its own
--- ARGV[2]    a count, then that many groups, each with the rule that the operations assumed
+-- ARGV[2]    for wrong_clock.lua
+-- ARGV[3]    a count, then that many groups, each with the rule that the operations assumed
 -- then       each operation's arguments
 -- last       three bytes for each operation: its Op, and its numbers of keys and arguments
 --
@@ -9,14 +10,14 @@
 -- If an assumed rule is out of date, applies nothing and returns the groups' rules.
 
 --#needs lib/entry: call, unpack_bytes, RULES, FIRST_KEY, copied, MAX_COPIED
---#needs write/outcome: outcome_with
+--#needs write/outcome: outcome, outcome_with
 --#needs write/toolbox: built_toolbox
 
 local keys, arguments = KEYS, ARGV
-local next_argument = 3 + 2 * arguments[2]
-if next_argument > 3 then
+local next_argument = 4 + 2 * arguments[3]
+if next_argument > 4 then
   local actual, stale = {}, false
-  for position = 3, next_argument - 1, 2 do
+  for position = 4, next_argument - 1, 2 do
     actual[#actual + 1] = call('HGET', RULES, arguments[position]) or ''
     stale = stale or actual[#actual] ~= arguments[position + 1]
   end
@@ -54,8 +55,13 @@ for position = 1, #shapes, 3 do
   local operation = operations[op] or build_operation(op)
   local ok, result, stop = pcall(operation, keys[next_key], key_count == 2 and keys[next_key + 1],
     unpack(arguments, next_argument, next_argument + argument_count - 1))
+  if not ok and result.ahead then
+    result, stop = outcome(Status.AHEAD, result.ahead), true
+  elseif not ok then
+    result = outcome_with(Status.FAILED, result.err or result)
+  end
   count = count + 1
-  outcomes[count] = ok and result or outcome_with(Status.FAILED, type(result) == 'table' and result.err or result)
+  outcomes[count] = result
   if stop or copied > MAX_COPIED then break end
   next_key, next_argument = next_key + key_count, next_argument + argument_count
 end

@@ -4,7 +4,7 @@
 -- lifetime  Redis's TTL; '' for none. With `keep`, the slack.
 -- terms     'keep' or 'new'. This and the rest are left out of a put with no condition, groups or notify.
 -- lease     the generation that the caller holds, or ''
--- read      when the value was read, for lib/cutoffs.lua; '' unless the put has groups and says when
+-- read      when the value was read, for overtaken.lua; '' unless the put has groups and says when
 
 --#needs lib/entry: call, unpack_bytes, DUE, MEMBERS, head, is_live
 --#needs write/outcome: outcome

@@ -10,12 +10,13 @@ local built_toolbox
 
 local function toolbox()
   if built_toolbox then return built_toolbox end
-  --#include lib/header lib/index lib/cutoffs lib/note write/condition write/mark
+  --#include lib/header lib/index lib/cutoffs lib/note write/condition write/mark write/wrong_clock write/overtaken
   built_toolbox = {
     parse = parse, build = build, replace_header = replace_header, conditions_hold = conditions_hold, index = index,
     retire = retire, set_lifetime = set_lifetime, move_deadline = move_deadline, finish = finish,
     has_lease = has_lease, cutoff_count = cutoff_count, cut_off_since_read = cut_off_since_read,
     members_ended_since = members_ended_since, marked = marked, note_of = note_of,
+    is_from_wrong_clock = is_from_wrong_clock, closing_holds = closing_holds,
   }
   return built_toolbox
 end

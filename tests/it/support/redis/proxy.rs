@@ -1,4 +1,4 @@
-//! A TCP proxy in front of Redis that breaks a connection on cue.
+//! A TCP proxy in front of Redis that breaks or stalls a connection on cue.
 
 use std::io;
 use std::net::SocketAddr;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
+use tokio::sync::Notify;
 
 use super::RedisServer;
 use crate::support::eventually;
@@ -24,6 +25,8 @@ pub enum Cut {
     AfterReply,
     /// Redis runs the request, and the connection stays open and silent for good.
     Silence,
+    /// Redis gets the request only after [`Proxy::resume`].
+    Stall,
 }
 
 /// The cut to make in the next request that contains the marker.
@@ -33,6 +36,7 @@ pub struct Proxy {
     address: SocketAddr,
     target: Arc<Mutex<PathBuf>>,
     cue: Cue,
+    resumed: Arc<Notify>,
 }
 
 impl Proxy {
@@ -43,12 +47,13 @@ impl Proxy {
             address: listener.local_addr().unwrap(),
             target: Arc::new(server.socket().into()),
             cue: Cue::default(),
+            resumed: Arc::default(),
         };
-        let (target, cue) = (proxy.target.clone(), proxy.cue.clone());
+        let (target, cue, resumed) = (proxy.target.clone(), proxy.cue.clone(), proxy.resumed.clone());
         tokio::spawn(async move {
             loop {
                 let (service, _) = listener.accept().await.unwrap();
-                tokio::spawn(relay(service, target.lock().clone(), cue.clone()));
+                tokio::spawn(relay(service, target.lock().clone(), cue.clone(), resumed.clone()));
             }
         });
         proxy
@@ -71,9 +76,13 @@ impl Proxy {
     pub async fn wait_for_the_cut(&self) {
         eventually("the proxy has cut", async || self.cue.lock().is_none()).await;
     }
+
+    pub fn resume(&self) {
+        self.resumed.notify_one();
+    }
 }
 
-async fn relay(mut service: TcpStream, socket: PathBuf, cue: Cue) -> io::Result<()> {
+async fn relay(mut service: TcpStream, socket: PathBuf, cue: Cue, resumed: Arc<Notify>) -> io::Result<()> {
     service.set_nodelay(true)?;
     let mut redis = UnixStream::connect(socket).await?;
     let (mut request, mut reply) = (Vec::with_capacity(1 << 16), Vec::with_capacity(1 << 16));
@@ -83,8 +92,10 @@ async fn relay(mut service: TcpStream, socket: PathBuf, cue: Cue) -> io::Result<
                 if read? == 0 {
                     return Ok(());
                 }
-                if let Some(found) = take_cue(&cue, &request) {
-                    break found;
+                match take_cue(&cue, &request) {
+                    Some((Cut::Stall, _)) => resumed.notified().await,
+                    Some(found) => break found,
+                    None => {}
                 }
                 redis.write_all(&request).await?;
                 request.clear();
