@@ -96,17 +96,20 @@ impl Disk {
         }
     }
 
-    /// Under `always`, Redis exits when a write does not fit. Trying again with no more room would only repeat that.
+    /// Under `always`, Redis exits when a write does not fit. Trying again with no more room would only repeat that,
+    /// so the next Redis starts with writes refused.
     pub(super) fn write_may_have_failed(&self) {
         if let Ok((free, _)) = self.free_and_capacity(self.open_last().as_ref()) {
             *self.too_few.lock() = free.min(LAST_BYTES);
         }
+        self.enter(self.measure());
     }
 
     fn measure(&self) -> DiskRoom {
+        // Locked first, so that free bytes from before a failed write cannot pass for new room.
+        let mut too_few = self.too_few.lock();
         let file = self.open_last();
         let Ok((free, capacity)) = self.free_and_capacity(file.as_ref()) else { return DiskRoom::Tight };
-        let mut too_few = self.too_few.lock();
         if free <= (capacity / 16).clamp(*too_few, LAST_BYTES) {
             return DiskRoom::None;
         }

@@ -17,9 +17,10 @@ use super::{disk::Disk, folder::DataFolder};
 use crate::redis::info::Info;
 
 /// The shell becomes Redis, and leaves behind a reader of a pipe that only Curfew holds. However Curfew ends, even by
-/// `kill -9`, the pipe closes and the reader stops Redis, thawing it if need be.
+/// `kill -9`, the pipe closes and the reader stops Redis, thawing it if need be. With SIGXFSZ ignored, a write past a
+/// limit on the size of files fails as one on a full disk does.
 const LIFELINE: &str =
-    r#"exec 3<&0 </dev/null; (read -r _ <&3; kill $$; kill -CONT $$) >/dev/null 2>&1 & exec "$@" 3<&-"#;
+    r#"trap '' XFSZ; exec 3<&0 </dev/null; (read -r _ <&3; kill $$; kill -CONT $$) >/dev/null 2>&1 & exec "$@" 3<&-"#;
 
 #[derive(Clone, Debug)]
 pub struct EmbeddedSettings {

@@ -59,6 +59,7 @@ async fn full_disk_is_reported_and_loses_no_acknowledged_write() {
         })
         .await;
         assert!(service.log().contains("the disk is full"), "{}", service.log());
+        assert!(service.log().matches("restarting it").count() <= 1, "{}", service.log());
         eventually("reads go on", async || service.get(&stored[0]).await.status == 200).await;
         service.signal(signal);
         service.finish().await;
