@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::counting::{Receipt, Window};
 use super::leases::Lease;
 use super::step::{Call, Condition, Name, Rule, Sweep, Terms};
-use crate::support::{DAY, HOUR, MINUTE};
+use crate::support::{DAY, HOUR, MINUTE, unix_ms};
 
 pub const NEVER: i64 = i64::MAX;
 
@@ -59,6 +59,10 @@ impl Rule {
             Self::Hour => next(HOUR, 0),
             Self::ShanghaiMidnight => next(DAY, 8 * HOUR),
             Self::AnchoredDay => next(DAY, -5 * HOUR - 20 * MINUTE),
+            Self::AnchoredMonth => {
+                let fourth = |month| unix_ms(&json!(format!("2027-{month:02}-04T05:20:00Z")));
+                (1..=12).map(fourth).find(|&end| end > from).unwrap()
+            }
             Self::EveryTwentyMinutes => next(20 * MINUTE, 0),
             Self::Never => NEVER,
         }

@@ -20,6 +20,13 @@ impl Dice<'_> {
     pub fn steps(&mut self) -> Vec<(usize, Step)> {
         let (key, turn) = (self.pick(&KEYS), self.rng.usize(0..2));
         let step = (turn, self.step(key));
+        if let (_, Step::Single(key, call @ (Call::Increment(_) | Call::Charge(_)))) = &step
+            && self.one_in(3)
+        {
+            // A caller's retry, which with an idempotency key is a repeat.
+            let retry = (self.rng.usize(0..2), Step::Single(key, call.clone()));
+            return vec![step, retry];
+        }
         if !self.model.entries.contains_key(key) || !self.one_in(3) {
             return vec![step];
         }
@@ -29,7 +36,7 @@ impl Dice<'_> {
             true => Step::TakeLease { key, hold: 2 * MINUTE, max_age: self.max_age() },
             false => Step::Single(key, Call::Get(self.max_age())),
         };
-        vec![(reader, Step::Single(key, Call::Get(0))), step, (reader, reread)]
+        vec![(reader, Step::Single(key, Call::Get(self.max_age()))), step, (reader, reread)]
     }
 
     fn step(&mut self, key: Name) -> Step {
@@ -74,7 +81,10 @@ impl Dice<'_> {
             7 => Step::ReleaseLease(lease),
             8 if self.model.stand_ins.contains_key(key) => Step::ReleaseLease(lease),
             _ => {
-                let terms = Terms { rule: Some(Rule::EveryTwentyMinutes), ..self.terms_of_a_put() };
+                let mut terms = Terms { rule: Some(Rule::EveryTwentyMinutes), ..self.terms_of_a_put() };
+                if !terms.keep && terms.groups.is_empty() {
+                    terms.groups.extend(&self.model.leases[lease].cut_off);
+                }
                 Step::Single(key, Call::Put(self.value(), terms, Condition::None, Some(lease)))
             }
         })
@@ -189,7 +199,8 @@ impl Dice<'_> {
 
     fn cut_off_rule(&mut self) -> Rule {
         let at = Rule::At(self.ticks_from_now(-1, 12));
-        self.pick(&[at, Rule::Hour, Rule::ShanghaiMidnight, Rule::AnchoredDay, Rule::EveryTwentyMinutes])
+        let anchored = self.pick(&[Rule::AnchoredDay, Rule::AnchoredMonth]);
+        self.pick(&[at, Rule::Hour, Rule::ShanghaiMidnight, anchored, Rule::EveryTwentyMinutes])
     }
 
     fn condition(&mut self, key: Name) -> Condition {

@@ -73,7 +73,7 @@ impl Driver {
     /// Returns the rarer cases that the sequence met.
     pub async fn finish(mut self) -> BTreeSet<&'static str> {
         self.apply(Step::Schedule(None)).await;
-        self.apply(Step::JumpTo(self.model.now + 2 * DAY)).await;
+        self.apply(Step::JumpTo(self.model.now + 32 * DAY)).await;
         self.compare_events(self.app().settled_events(self.model.events.len()).await);
         eventually("the deadline index is empty", async || self.app().index_rows("due") == 0).await;
         let memberships = self.model.entries.values().map(|entry| entry.groups.len());

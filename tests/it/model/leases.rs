@@ -13,7 +13,7 @@ pub struct Lease {
     pub overtaken: bool,
     held_until: i64,
     /// The groups that were cut off by hand since it was given.
-    cut_off: BTreeSet<Name>,
+    pub cut_off: BTreeSet<Name>,
 }
 
 /// How a call on a lease is answered.

@@ -16,6 +16,8 @@ pub enum Rule {
     ShanghaiMidnight,
     /// Days that count from an anchor at 05:20 UTC.
     AnchoredDay,
+    /// Months that count from the 4th at 05:20 UTC, which most sequences pass.
+    AnchoredMonth,
     EveryTwentyMinutes,
     Never,
 }

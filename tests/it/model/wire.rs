@@ -35,6 +35,7 @@ pub fn rule(rule: Rule) -> Value {
         Rule::Hour => json!({"expires": "hour"}),
         Rule::ShanghaiMidnight => json!({"expires": "midnight", "tz": "Asia/Shanghai"}),
         Rule::AnchoredDay => json!({"expires": "day", "anchor": "2026-11-30T05:20"}),
+        Rule::AnchoredMonth => json!({"expires": "month", "anchor": "2026-10-04T05:20"}),
         Rule::EveryTwentyMinutes => json!({"cron": "*/20 * * * *"}),
         Rule::Never => json!({"expires": "never"}),
     }
