@@ -5,8 +5,8 @@
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// With one round of large values, which go their own way, this makes 16 MiB.
-const LIMIT_BYTES: usize = 12 << 20;
+/// Large values go their own way, with a budget of the same size, which makes 16 MiB.
+const LIMIT_BYTES: usize = 8 << 20;
 
 pub struct BufferBudget(Semaphore);
 

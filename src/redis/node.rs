@@ -25,7 +25,7 @@ use crate::telemetry::Metrics;
 const QUICK_LANES: usize = 2;
 const SCAN_LANES: usize = 8;
 /// A connection keeps buffers as large as the largest value that it has carried, so large values get only this many.
-const LARGE_CONNECTIONS: usize = 2;
+const LARGE_CONNECTIONS: usize = QUICK_LANES + 1;
 
 /// Each kind has lanes of its own, so that none waits behind another. Its jobs are all of one type.
 #[derive(Clone, Copy)]
@@ -105,7 +105,7 @@ impl Channel {
 
     fn most_lanes(&self, traffic: Traffic) -> usize {
         match traffic {
-            _ if self.runtime.is_some() => 1,
+            Traffic::Reads if self.runtime.is_some() => 1,
             Traffic::Scans => (self.size / 2).clamp(1, SCAN_LANES),
             _ => QUICK_LANES,
         }
