@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use redis::{Cmd, FromRedisValue};
 
 use super::{
     alarms::Alarms,
     error::{Result, StoreError},
-    format::keys::{CLUSTER_PARTITIONS, Keyspace, Partition},
+    format::keys::{CLUSTER_PARTITIONS, Keyspace, Partition, PartitionKeys},
     memory::Budget,
     reads::copies::LocalCopies,
 };
@@ -16,6 +17,7 @@ use crate::{
     domain::Millis,
     redis::{
         client::{Client, Lane},
+        confirm::Replicas,
         slot::slot,
     },
     telemetry::Metrics,
@@ -60,6 +62,25 @@ impl Namespace {
     pub fn by_slot<'a>(&self, redis_keys: &'a [Vec<u8>]) -> Result<impl Iterator<Item = &'a [Vec<u8>]> + use<'a>> {
         let cluster = self.redis.topology.with_routes(|routes| routes.cluster)?;
         Ok(redis_keys.chunk_by(move |left, right| !cluster || slot(left) == slot(right)))
+    }
+
+    /// Runs a caller's change to many entries. Any of them may be one that Redis may not evict, so the answer waits
+    /// for the replicas of every primary.
+    pub async fn change_many<T>(&self, change: impl Future<Output = Result<T>>) -> Result<T> {
+        let routes = self.redis.topology.routes()?;
+        let mut partitions: Vec<_> = self.partitions()?.map(|partition| self.keys.of(partition)).collect();
+        partitions.sort_by_key(|names| routes.owner(names.slot));
+        partitions.dedup_by_key(|names| routes.owner(names.slot));
+        let replicas = partitions.into_iter().filter_map(|names| Some((Replicas::of(routes.node(names.slot))?, names)));
+        let confirmations: Vec<_> = replicas.map(|(replicas, names)| self.confirm(replicas, names)).collect();
+        let outcome = self.copies.void_all_after(change).await?;
+        try_join_all(confirmations).await?;
+        Ok(outcome)
+    }
+
+    /// Waits until the replicas of a partition's primary have all that it has applied.
+    pub async fn confirm(&self, replicas: Replicas, partition: &PartitionKeys) -> Result<()> {
+        Ok(self.redis.confirm(replicas, partition.named("confirm")).await?)
     }
 
     /// Refuses a feature that relies on Curfew's own records, while Redis may evict them.

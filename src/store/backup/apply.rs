@@ -2,7 +2,10 @@
 //! has in the same step, so a write is applied once however often, and by however many callers, it is sent.
 
 use bytes::BufMut;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::{
+    FutureExt,
+    future::{join_all, try_join_all},
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -91,7 +94,7 @@ impl<'a> Applier<'a> {
             for (number, share) in shares.iter().enumerate() {
                 calls.push(self.apply_share(Partition(number), share));
             }
-            let answers = self.namespace.copies.void_all_after(join_all(calls)).await;
+            let answers = self.namespace.change_many(join_all(calls).map(Ok)).await?;
             for (number, (share, answer)) in shares.iter().zip(answers).enumerate() {
                 for (write, stored) in share.iter().zip(answer?) {
                     self.sent[number] = write.step;

@@ -98,14 +98,14 @@ impl Groups {
                 None => Ok(()),
             }
         };
-        self.namespace.copies.void_all_after(spread).await.map_err(StoreError::interrupted)
+        self.namespace.change_many(spread).await.map_err(StoreError::interrupted)
     }
 
     /// Makes every member that `grant` covers end by `ceiling`, and counts them.
     pub async fn cut_off(&self, group: &Name, ceiling: Deadline, grant: &Grant) -> Result<u64> {
         self.namespace.require_safe_eviction("groups")?;
         super::cutoffs::remember(&self.namespace, group, ceiling).await?;
-        self.namespace.copies.void_all_after(self.clamp(group, || ceiling, grant)).await
+        self.namespace.change_many(self.clamp(group, || ceiling, grant)).await
     }
 
     /// Asks for the ceiling anew for each chunk: a walk that runs past midnight must not end the new day's members.
@@ -123,7 +123,7 @@ impl Groups {
     }
 
     pub async fn join(&self, group: &Name, keys: &[Key]) -> Result<JoinCounts> {
-        self.namespace.copies.void_all_after(self.join_all(group, keys)).await
+        self.namespace.change_many(self.join_all(group, keys)).await
     }
 
     async fn join_all(&self, group: &Name, keys: &[Key]) -> Result<JoinCounts> {

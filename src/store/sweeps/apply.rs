@@ -42,7 +42,7 @@ impl Sweeper {
         let delete = |keys: Vec<_>| async move {
             Ok(self.sweep_keys(Scope::Cache, Select::All, Effect::Delete, 0, &keys).await?.changed)
         };
-        self.namespace.copies.void_all_after(self.walker().count_over(&source, delete)).await
+        self.namespace.change_many(self.walker().count_over(&source, delete)).await
     }
 
     /// Yields each chunk's tally and where to resume after it, in order, with `plan.workers` chunks under way.

@@ -24,10 +24,9 @@ pub async fn confirm(namespace: &Namespace, replicas: Replicas, run: &mut Run, f
     if places.is_empty() {
         return;
     }
-    let spare_key = namespace.keys.of(run.partition).named("confirm");
-    if let Err(failure) = namespace.redis.confirm(replicas, spare_key).await {
+    if let Err(error) = namespace.confirm(replicas, namespace.keys.of(run.partition)).await {
         for place in places {
-            run.outcomes[place] = Err(failure.clone().into());
+            run.outcomes[place] = Err(error.clone());
         }
     }
 }

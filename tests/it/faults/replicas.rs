@@ -79,6 +79,10 @@ async fn only_writes_of_what_redis_may_not_evict_wait() {
         ("its new deadline", true, app.put("/v1/ttl/order?ttl=2h", "")),
         ("the delete that cancels its event", true, app.delete("/v1/cache/order")),
         ("that delete's repeat", true, app.delete("/v1/cache/order")),
+        ("a group's rule", true, app.put_json("/v1/groups/g", json!({"expires": "midnight"}))),
+        ("joining it", true, app.post_json("/v1/groups/g/members", json!({"keys": ["kept"]}))),
+        ("its cut-off", true, app.post("/v1/groups/g/cutoff")),
+        ("a prefix delete", true, app.delete("/v1/cache?prefix=l")),
     ];
     for (what, waits, request) in steps {
         let before = primary.calls("wait");
@@ -153,6 +157,15 @@ async fn batch_keeps_its_order_and_only_its_unconfirmed_writes_get_504() {
 
     assert_eq!(statuses, [200, 504, 200, 200, 504]);
     app.get("/v1/cache/n").await.assert_miss();
+}
+
+#[tokio::test]
+async fn prefix_delete_is_not_acknowledged_while_a_failover_would_bring_its_events_back() {
+    let app = replicated(&[]).await;
+    app.put("/v1/cache/order:1?ttl=1h&notify=true", "v").await.assert_ok();
+    pair(&app)[1].freeze();
+    app.delete("/v1/cache?prefix=order:").await.assert_problem(504, "outcome_unknown");
+    app.get("/v1/cache/order:1").await.assert_miss();
 }
 
 #[tokio::test]
