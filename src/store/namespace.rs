@@ -64,16 +64,20 @@ impl Namespace {
         Ok(redis_keys.chunk_by(move |left, right| !cluster || slot(left) == slot(right)))
     }
 
-    /// Runs a caller's change to many entries. Any of them may be one that Redis may not evict, so the answer waits
-    /// for the replicas of every primary.
+    /// Runs a caller's change to many entries.
     pub async fn change_many<T>(&self, change: impl Future<Output = Result<T>>) -> Result<T> {
+        self.confirm_all_after(self.copies.void_all_after(change)).await
+    }
+
+    /// Runs a change, then waits for the replicas of every primary, since it may have touched what Redis may not evict.
+    pub async fn confirm_all_after<T>(&self, change: impl Future<Output = Result<T>>) -> Result<T> {
         let routes = self.redis.topology.routes()?;
         let mut partitions: Vec<_> = self.partitions()?.map(|partition| self.keys.of(partition)).collect();
         partitions.sort_by_key(|names| routes.owner(names.slot));
         partitions.dedup_by_key(|names| routes.owner(names.slot));
         let replicas = partitions.into_iter().filter_map(|names| Some((Replicas::of(routes.node(names.slot))?, names)));
         let confirmations: Vec<_> = replicas.map(|(replicas, names)| self.confirm(replicas, names)).collect();
-        let outcome = self.copies.void_all_after(change).await?;
+        let outcome = change.await?;
         try_join_all(confirmations).await?;
         Ok(outcome)
     }

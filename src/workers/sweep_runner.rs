@@ -1,6 +1,6 @@
 //! Carries one claimed sweep on from its last checkpoint to its end.
 
-use std::time::Instant;
+use std::{future::ready, time::Instant};
 
 use futures_util::TryStreamExt;
 
@@ -48,6 +48,15 @@ pub async fn run(store: &Store, mut claim: Claim<RunningSweep>) -> Result<State>
         claim.data().sweep.error = Some(why);
         State::Failed
     });
+    // A failover must not undo a sweep that reads as done. One that the replicas have not confirmed is taken up
+    // again, and starts over if its server has changed.
+    if state == State::Done
+        && !claim.data().sweep.plan.dry_run
+        && let Err(error) = store.namespace.confirm_all_after(ready(Ok(()))).await
+    {
+        claim.release().await?;
+        return Err(error);
+    }
     store.sweeps.finish(claim.record(), state).await?;
     Ok(state)
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::support::*;
 
 const INCREMENT: &str = "/v1/counters/calls?ttl=1h";
+const SWEEP: &str = "/v1/admin/sweeps?wait=30s";
 
 /// A service on a primary with one replica, once it has found out whether it may use `WAIT`.
 async fn replicated(arguments: &[&str]) -> TestApp {
@@ -83,6 +84,8 @@ async fn only_writes_of_what_redis_may_not_evict_wait() {
         ("joining it", true, app.post_json("/v1/groups/g/members", json!({"keys": ["kept"]}))),
         ("its cut-off", true, app.post("/v1/groups/g/cutoff")),
         ("a prefix delete", true, app.delete("/v1/cache?prefix=l")),
+        ("a dry run", false, app.post_json(SWEEP, json!({"dry_run": true}))),
+        ("a sweep", true, app.post_json(SWEEP, json!({}))),
     ];
     for (what, waits, request) in steps {
         let before = primary.calls("wait");
@@ -166,6 +169,18 @@ async fn prefix_delete_is_not_acknowledged_while_a_failover_would_bring_its_even
     pair(&app)[1].freeze();
     app.delete("/v1/cache?prefix=order:").await.assert_problem(504, "outcome_unknown");
     app.get("/v1/cache/order:1").await.assert_miss();
+}
+
+#[tokio::test]
+async fn sweep_that_a_silent_replica_holds_up_still_ends_with_true_counts() {
+    let app = replicated(&[]).await;
+    app.put("/v1/cache/order:1?ttl=1h&notify=true", "v").await.assert_ok();
+    pair(&app)[1].freeze();
+
+    let sweep = app.sweep(json!({"select": "all", "pattern": "order:*", "action": "delete"})).await;
+
+    assert_eq!(sweep["changed"], 1);
+    assert!(app.findings().await.contains(&"replica_lagging".into()));
 }
 
 #[tokio::test]
