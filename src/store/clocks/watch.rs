@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use super::roll::{JOINED, Roll, SHIFT};
 use crate::{
     clock::{
-        Doubt, Shift,
+        Doubt,
         judge::{Evidence, Judge, REPORT_EVERY, Report, Verdict},
     },
     store::{
@@ -70,7 +70,7 @@ impl ClockWatch {
         let clock = self.namespace.clock.clone();
         loop {
             let roll = Roll::read(&self.namespace).await?;
-            let moves = self.follow_test_clock(&roll).await?;
+            let shift = clock.is_for_tests().then(|| clock.follow(roll.shift().unwrap_or_default()));
             let mut others = roll.reports();
             let own = others.remove(&self.name);
             let ended = self.judge.take_ended(&mut others);
@@ -86,10 +86,17 @@ impl ClockWatch {
                     None
                 }
             };
+            let moves = shift.map_or(0, |shift| shift.moves);
             let report = to_text(&Report { host: self.host.clone(), offset, at: roll.redis_time, rank, moves });
             let next_rank = next_rank.to_string();
+            let shift = shift.as_ref().map(to_text);
             let mut changes = vec![self.records.change(Table::Clocks, &self.name, ANY, &report)];
             changes.extend(ended.iter().map(|name| self.records.change(Table::Clocks, name, ANY, ABSENT)));
+            if let Some(shift) = &shift {
+                // Tests often flush Redis. The shift goes back in the same step as the report, because a roll without
+                // it would tell a starting replica that this namespace is not for tests.
+                changes.push(self.records.change(Table::Clocks, SHIFT, roll.text(SHIFT), shift));
+            }
             if matches!(verdict, Verdict::Join) {
                 // Of two replicas that start at once, each seeing nobody, this makes one look again.
                 changes.push(self.records.change(Table::Clocks, JOINED, roll.text(JOINED), &next_rank));
@@ -117,18 +124,5 @@ impl ClockWatch {
         let seen = Evidence { redis_time: roll.redis_time, offset, jump: roll.host.jump, rank, others };
         clock.record_skew(seen.skew());
         self.judge.decide(&seen, clock.check().is_ok())
-    }
-
-    /// Returns how many moves this replica has followed. Tests often flush Redis, so it also puts a lost shift back.
-    async fn follow_test_clock(&self, roll: &Roll) -> Result<u64> {
-        if !self.namespace.clock.is_for_tests() {
-            return Ok(0);
-        }
-        let shift: Shift = self.namespace.clock.follow(roll.shift().unwrap_or_default());
-        let text = to_text(&shift);
-        if text != roll.text(SHIFT) {
-            self.records.swap(&[self.records.change(Table::Clocks, SHIFT, roll.text(SHIFT), &text)]).await?;
-        }
-        Ok(shift.moves)
     }
 }
