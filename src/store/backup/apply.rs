@@ -2,10 +2,7 @@
 //! has in the same step, so a write is applied once however often, and by however many callers, it is sent.
 
 use bytes::BufMut;
-use futures_util::{
-    FutureExt,
-    future::{join_all, try_join_all},
-};
+use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -13,7 +10,6 @@ use super::record::ImportedWrite;
 use crate::{
     redis::{
         client::Lane,
-        confirm::Replicas,
         lane::{ROUND_WEIGHT, fitting},
     },
     store::{
@@ -94,7 +90,7 @@ impl<'a> Applier<'a> {
             for (number, share) in shares.iter().enumerate() {
                 calls.push(self.apply_share(Partition(number), share));
             }
-            let answers = self.namespace.change_many(join_all(calls).map(Ok)).await?;
+            let answers = self.namespace.copies.void_all_after(join_all(calls)).await;
             for (number, (share, answer)) in shares.iter().zip(answers).enumerate() {
                 for (write, stored) in share.iter().zip(answer?) {
                     self.sent[number] = write.step;
@@ -146,21 +142,6 @@ impl<'a> Applier<'a> {
             Restore::Webhook => Table::Webhooks.hash(&self.namespace.keys),
             _ => names.state.clone(),
         }
-    }
-
-    /// Waits until Redis's replicas have it all, as a write of a counter does.
-    pub async fn confirm(&self) -> Result<()> {
-        let Namespace { redis, keys, .. } = self.namespace;
-        let routes = redis.topology.routes()?;
-        let mut partitions: Vec<_> = self.namespace.partitions()?.map(|partition| keys.of(partition)).collect();
-        partitions.dedup_by_key(|names| routes.owner(names.slot));
-        let mut waits = Vec::new();
-        for names in partitions {
-            waits.extend(
-                Replicas::of(routes.node(names.slot)).map(|replicas| redis.confirm(replicas, names.named("confirm"))),
-            );
-        }
-        Ok(try_join_all(waits).await.map(drop)?)
     }
 }
 

@@ -95,9 +95,9 @@ async fn store(
             applier.apply(&writes).await?;
             waiting.recv_many(&mut bundles, WAITING_BUNDLES).await;
         }
-        applier.confirm().await
+        Ok(())
     };
-    let applied = applied.await;
+    let applied = namespace.confirm_all_after(applied).await;
     // If this fails, the hold runs out by itself.
     let _ = release(namespace, stamp).await;
     applied.map_err(StoreError::interrupted)?;

@@ -172,6 +172,21 @@ async fn prefix_delete_is_not_acknowledged_while_a_failover_would_bring_its_even
 }
 
 #[tokio::test]
+async fn import_waits_once_however_long_it_is() {
+    let source = TestApp::start().await;
+    source.fill("kept:", 10_000, json!({"expires": "never"})).await;
+    let file = source.get("/v1/admin/export").await.text().to_string();
+    let app = replicated(&[]).await;
+    let [primary, replica] = pair(&app);
+    let before = primary.calls("wait");
+
+    app.post("/v1/admin/import").body(file).await.assert_fields(json!({"entries": 10_000}));
+
+    assert_eq!(primary.calls("wait") - before, 1);
+    assert_eq!(replica.command::<Vec<String>>(&["KEYS", "*}e:kept:*"]).len(), 10_000);
+}
+
+#[tokio::test]
 async fn sweep_that_a_silent_replica_holds_up_still_ends_with_true_counts() {
     let app = replicated(&[]).await;
     app.put("/v1/cache/order:1?ttl=1h&notify=true", "v").await.assert_ok();
