@@ -63,19 +63,21 @@ fn chunks_checked(app: &TestApp) -> u64 {
 /// A Redis of one partition whose index has 100 chunks of live rows, which cannot be evicted.
 async fn with_a_large_group() -> TestApp {
     let app = TestApp::builder().start_on(Backend::single(&[]).into()).await;
-    eventually("the first turn is over", async || last_turn(&app) == Some(app.clock.now())).await;
+    let first_turn = || last_turn(&app, app.redis.keys("*}chores").first()?);
+    eventually("the first turn is over", async || first_turn() == Some(app.clock.now())).await;
     app.fill("m:", 25_600, json!({"groups": ["large"], "expires": "never"})).await;
     app
 }
 
-fn last_turn(app: &TestApp) -> Option<i64> {
-    let record: Option<String> = app.redis.command(&["HGET", app.redis.keys("*}chores").first()?, "prune"]);
+fn last_turn(app: &TestApp, chores: &str) -> Option<i64> {
+    let record: Option<String> = app.redis.command(&["HGET", chores, "prune"]);
     serde_json::from_str::<serde_json::Value>(&record?).unwrap()["data"]["last_pass"].as_i64()
 }
 
 async fn take_a_turn(app: &TestApp) {
+    let chores = &app.redis.keys("*}chores")[0];
     app.clock.advance_ms(20_000);
-    eventually("the turn is over", async || last_turn(app) == Some(app.clock.now())).await;
+    eventually("the turn is over", async || last_turn(app, chores) == Some(app.clock.now())).await;
 }
 
 #[tokio::test]
@@ -102,9 +104,11 @@ async fn a_few_evictions_cost_a_few_chunks() {
 async fn rows_behind_a_large_live_group_go_when_redis_evicts_or_expires_their_entries() {
     let app = with_a_large_group().await;
     app.fill("evicted:", 1000, json!({"groups": ["z"], "ttl": "1d"})).await;
+    // Looked up once: polling with KEYS would leave Redis little time for the clean-up.
+    let index = &app.redis.keys("curfew:*}members")[0];
     app.configure_redis("maxmemory-policy", "volatile-lru");
     app.configure_redis("maxmemory", "1");
-    wait_until("the evicted members' rows are gone", || app.index_rows("members") == 25_600);
+    wait_until("the evicted members' rows are gone", || app.redis.command::<usize>(&["ZCARD", index]) == 25_600);
 
     app.configure_redis("maxmemory", "0");
     let expiring = json!({"op": "put", "text": "v", "groups": ["z"], "ttl": "50ms"});
