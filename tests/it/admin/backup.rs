@@ -4,14 +4,6 @@ use serde_json::{Value, json};
 
 use crate::{support::*, writes::storage_format::open_format_1};
 
-pub async fn export(app: &Client) -> String {
-    app.get("/v1/admin/export").await.assert_ok().assert_header("content-type", "application/x-ndjson").text()
-}
-
-pub fn import(app: &Client, file: impl AsRef<[u8]>) -> Request {
-    app.post("/v1/admin/import").body(file)
-}
-
 fn lines(file: &str) -> Vec<Value> {
     file.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

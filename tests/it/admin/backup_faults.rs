@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::backup::{beside, export, import};
+use super::backup::beside;
 use crate::support::*;
 
 /// An export of two events, and of `k0` and so on, which yield events of their own after a minute.

@@ -175,12 +175,12 @@ async fn prefix_delete_is_not_acknowledged_while_a_failover_would_bring_its_even
 async fn import_waits_once_however_long_it_is() {
     let source = TestApp::start().await;
     source.fill("kept:", 10_000, json!({"expires": "never"})).await;
-    let file = source.get("/v1/admin/export").await.text().to_string();
+    let file = export(&source).await;
     let app = replicated(&[]).await;
     let [primary, replica] = pair(&app);
     let before = primary.calls("wait");
 
-    app.post("/v1/admin/import").body(file).await.assert_fields(json!({"entries": 10_000}));
+    import(&app, file).await.assert_fields(json!({"entries": 10_000}));
 
     assert_eq!(primary.calls("wait") - before, 1);
     assert_eq!(replica.command::<Vec<String>>(&["KEYS", "*}e:kept:*"]).len(), 10_000);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Backend, Client, TestApp, column, encode, eventually};
+use super::{Backend, Client, Request, TestApp, column, encode, eventually};
 
 pub const MINUTE: i64 = 60_000;
 pub const HOUR: i64 = 60 * MINUTE;
@@ -13,6 +13,14 @@ pub const DAY: i64 = 24 * HOUR;
 pub fn unix_ms(field: &Value) -> i64 {
     let instant: jiff::Timestamp = field.as_str().expect("an instant").parse().unwrap();
     instant.as_millisecond()
+}
+
+pub async fn export(app: &Client) -> String {
+    app.get("/v1/admin/export").await.assert_ok().assert_header("content-type", "application/x-ndjson").text()
+}
+
+pub fn import(app: &Client, file: impl AsRef<[u8]>) -> Request {
+    app.post("/v1/admin/import").body(file)
 }
 
 impl Client {

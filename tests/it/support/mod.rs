@@ -12,7 +12,7 @@ mod response;
 mod rewriter;
 mod wait;
 
-pub use admin::{DAY, HOUR, MINUTE, unix_ms};
+pub use admin::{DAY, HOUR, MINUTE, export, import, unix_ms};
 pub use app::{NOON, TestApp};
 pub use client::{Client, Request, encode};
 pub use events::column;
